@@ -1,1 +1,11 @@
-//! eksmith
+//! The part of eksmith that needs no network, clock or SDK.
+//!
+//! Three kinds of type stay apart: what the user wrote (`spec`), what it resolves to ([`model`]) and what
+//! is live ([`facts`]). Equal input gives equal bytes throughout.
+
+pub mod facts;
+pub mod finding;
+pub mod model;
+pub mod names;
+pub mod plan;
+pub mod stack;

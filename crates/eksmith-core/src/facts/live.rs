@@ -1,0 +1,159 @@
+//! What exists of one spec's share of a cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{GroupKind, Pairs, Taint, Version};
+use crate::stack::{ClusterAttribute, Part};
+
+/// What can be read knowing only the [`Target`](crate::model::Target).
+#[derive(Clone, Debug, Default)]
+pub struct Live {
+    pub caller: Caller,
+    /// This owner's stacks, by name.
+    pub stacks: BTreeMap<String, LiveStack>,
+    /// Other owners that have stacks on the same cluster.
+    pub other_owners: BTreeSet<String>,
+    pub cluster: Option<LiveCluster>,
+    /// By the name of the group's stack. A group that was deleted by hand has no entry.
+    pub groups: BTreeMap<String, LiveGroup>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Caller {
+    pub account: String,
+    /// The IAM role, with its path, or the user; never a session.
+    pub principal: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveStack {
+    pub id: String,
+    pub part: Part,
+    /// As CloudFormation spells it.
+    pub status: String,
+    /// When it was last written to, in seconds since 1970.
+    pub changed_at: i64,
+    pub parameters: Pairs,
+    pub outputs: Pairs,
+    pub tags: Pairs,
+    /// Fetched only for the stacks that [`crate::plan::templates_needed`] names.
+    pub template: Option<Value>,
+}
+
+/// What a stack's status means for the next step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackState {
+    Settled,
+    Busy,
+    /// Its creation or deletion failed, so it can only be deleted.
+    Wrecked,
+    /// Its rollback must be finished before it can be updated.
+    RollbackFailed,
+}
+
+impl LiveStack {
+    pub fn state(&self) -> StackState {
+        match self.status.as_str() {
+            "CREATE_FAILED" | "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" | "DELETE_FAILED"
+            | "REVIEW_IN_PROGRESS" => StackState::Wrecked,
+            "UPDATE_ROLLBACK_FAILED" => StackState::RollbackFailed,
+            status if status.ends_with("_IN_PROGRESS") => StackState::Busy,
+            _ => StackState::Settled,
+        }
+    }
+
+    pub fn output(&self, key: &str) -> Option<&str> {
+        self.outputs.get(key).map(String::as_str)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveCluster {
+    pub arn: String,
+    pub status: String,
+    pub version: Version,
+    pub endpoint: String,
+    /// In base64.
+    pub certificate_authority: String,
+    pub service_cidr: Option<IpNet>,
+    pub security_group_id: String,
+    pub vpc_id: String,
+    pub subnet_ids: Vec<String>,
+    /// With `https://`.
+    pub oidc_issuer: String,
+    /// False when the aws-auth ConfigMap is the only way in.
+    pub access_entries: bool,
+    pub endpoint_access: EndpointAccess,
+    pub logs: BTreeSet<String>,
+    pub deletion_protection: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EndpointAccess {
+    pub public: bool,
+    pub private: bool,
+    /// Means nothing while `public` is false.
+    pub public_cidrs: BTreeSet<String>,
+}
+
+impl LiveCluster {
+    /// Absent while the cluster is still being created.
+    pub fn attribute(&self, attribute: ClusterAttribute) -> Option<String> {
+        let value = match attribute {
+            ClusterAttribute::Endpoint => self.endpoint.clone(),
+            ClusterAttribute::CertificateAuthority => self.certificate_authority.clone(),
+            ClusterAttribute::ServiceCidr => self.service_cidr?.to_string(),
+            ClusterAttribute::DnsAddress => dns_address(self.service_cidr?).to_string(),
+            ClusterAttribute::SecurityGroupId => self.security_group_id.clone(),
+            ClusterAttribute::VpcId => self.vpc_id.clone(),
+            ClusterAttribute::OidcIssuer => self.oidc_issuer.trim_start_matches("https://").to_owned(),
+        };
+        Some(value).filter(|value| !value.is_empty())
+    }
+}
+
+/// The cluster's DNS address: the tenth of its service range.
+pub fn dns_address(service_cidr: IpNet) -> std::net::IpAddr {
+    match service_cidr {
+        IpNet::V4(range) => std::net::Ipv4Addr::from_bits(range.network().to_bits() | 10).into(),
+        IpNet::V6(range) => std::net::Ipv6Addr::from_bits(range.network().to_bits() | 10).into(),
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveGroup {
+    pub kind: GroupKind,
+    pub name: String,
+    pub arn: String,
+    /// EKS's status. A self-managed group is `ACTIVE` unless it is being deleted.
+    pub status: String,
+    /// EKS's health issues, as `Code: message`.
+    pub issues: Vec<String>,
+    pub min: u32,
+    pub max: u32,
+    /// The Auto Scaling group's, which is what autoscalers move.
+    pub desired: u32,
+    /// Of a managed group.
+    pub version: Option<Version>,
+    pub labels: Pairs,
+    pub taints: BTreeSet<Taint>,
+    pub tags: Pairs,
+    /// Absent while EKS is still making it.
+    pub asg_name: Option<String>,
+    pub asg_tags: Pairs,
+    /// Those that are not on their way out.
+    pub instances: Vec<LiveInstance>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LiveInstance {
+    pub id: String,
+    pub zone: String,
+    /// It runs another launch template version than its group's, or a type that the group no longer lists.
+    pub outdated: bool,
+}

@@ -1,0 +1,14 @@
+//! What AWS and Kubernetes reported, as plain data. It may be stale by the time it is used.
+
+mod live;
+mod lookups;
+
+pub use live::*;
+pub use lookups::*;
+
+/// All that a plan is made from, beside the spec.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub live: Live,
+    pub lookups: Lookups,
+}

@@ -1,0 +1,23 @@
+//! What a spec resolves to: every default filled in, so that `None` means truly absent.
+
+mod cluster;
+mod group;
+mod network;
+mod region;
+mod role;
+mod version;
+
+use std::collections::BTreeMap;
+
+pub use cluster::*;
+pub use group::*;
+pub use network::*;
+pub use region::{Partition, Region};
+pub use role::*;
+pub use version::Version;
+
+/// Tags or labels.
+pub type Pairs = BTreeMap<String, String>;
+
+/// A tree of settings that passes through to another program.
+pub type Tree = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,81 @@
+//! Names and tags derived from the user's. Releases store them, so they must never change.
+
+use sha2::{Digest, Sha256};
+
+use crate::model::{NodeGroup, Target};
+use crate::stack::{Kind, Part};
+
+/// On every stack, and through it on its resources: whose it is. See [`owner`].
+pub const OWNER_TAG: &str = "eksmith:owner";
+/// On every stack: which [`Part`] it holds.
+pub const PART_TAG: &str = "eksmith:part";
+/// On an Auto Scaling group while eksmith has suspended some of its processes: their names.
+pub const PAUSED_TAG: &str = "eksmith:paused";
+/// On an Auto Scaling group while it is rolled: the size to return to.
+pub const ROLLING_TAG: &str = "eksmith:rolling";
+/// On Kubernetes objects: [`owner_id`].
+pub const OWNER_LABEL: &str = "eksmith.io/owner";
+/// On Kubernetes objects: the digest of the object as it was applied.
+pub const DIGEST_ANNOTATION: &str = "eksmith.io/digest";
+
+/// The first `length` hex digits of the SHA-256 of `bytes`.
+pub fn digest(bytes: impl AsRef<[u8]>, length: usize) -> String {
+    let nibbles = Sha256::digest(bytes).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    nibbles.take(length).filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect()
+}
+
+/// `readable` in letters, digits and hyphens, cut to leave room for a hash of `identity` within `limit`.
+///
+/// The hash is always there, so that no two identities share a name however their readable parts are spelt.
+pub fn derived(readable: &str, identity: &str, limit: usize) -> String {
+    const HASH: usize = 8;
+    let plain = readable.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
+    let cut: String = plain.take(limit - HASH - 1).collect();
+    format!("{}-{}", cut.trim_end_matches('-'), digest(identity, HASH))
+}
+
+/// The value of [`OWNER_TAG`]: the cluster's name, and for an attached spec its owner label.
+pub fn owner(target: &Target) -> String {
+    match &target.attach {
+        Some(label) => format!("{}/{label}", target.name),
+        None => target.name.clone(),
+    }
+}
+
+/// The owner as a DNS label of at most 30 characters, for Kubernetes names and tag keys.
+pub fn owner_id(target: &Target) -> String {
+    derived(&target.attach.as_ref().unwrap_or(&target.name).to_lowercase(), &owner(target), 30)
+}
+
+/// The name of a part's stack. A group has one stack for each generation, from 1.
+pub fn stack(target: &Target, part: &Part, generation: u32) -> String {
+    let owner = owner(target);
+    let short: String = owner.chars().take(48).collect();
+    let name = derived(&format!("eksmith-{short}-{part}"), &format!("{owner} {part}"), 120);
+    if part.kind == Kind::Group { format!("{name}-{generation}") } else { name }
+}
+
+/// What a group's name in AWS starts with, and its instances' `Name` tag.
+pub fn group_label(target: &Target, key: &str, group: &NodeGroup) -> String {
+    group.name_prefix.clone().unwrap_or_else(|| format!("{}-{key}", target.name))
+}
+
+/// A group's name in AWS, but for `-<generation>`. EKS allows 63 characters in all.
+pub fn group_stem(target: &Target, key: &str, group: &NodeGroup) -> String {
+    derived(&group_label(target, key, group), &format!("{} {key}", owner(target)), 57)
+}
+
+/// The termination lifecycle hook of this owner's self-managed groups.
+pub fn lifecycle_hook(target: &Target) -> String {
+    format!("eksmith-{}", owner_id(target))
+}
+
+/// The SSM parameter that a writing run holds.
+pub fn lease(target: &Target) -> String {
+    format!("/eksmith/lease/{}", owner_id(target))
+}
+
+/// The control plane's log group, whose name EKS fixes.
+pub fn log_group(target: &Target) -> String {
+    format!("/aws/eks/{}/cluster", target.name)
+}

@@ -1,0 +1,41 @@
+//! A plan in an operator's terms.
+
+use serde::{Deserialize, Serialize};
+
+use crate::stack::Part;
+
+/// What happens to one part of the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Change {
+    pub part: Part,
+    pub effect: Effect,
+    /// How many nodes are made, rolled, replaced or removed.
+    pub nodes: u32,
+    /// How many running nodes are drained.
+    pub drains: u32,
+    pub settings: Vec<SettingChange>,
+    /// What was changed behind eksmith's back, and is put right.
+    pub drift: Vec<String>,
+    pub notes: Vec<String>,
+    /// Disruption budgets, as `namespace/name`, that would block the drain as things stand.
+    pub blocking_budgets: Vec<String>,
+}
+
+/// In order of weight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Effect {
+    InPlace,
+    Roll,
+    Replace,
+    Create,
+    Remove,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SettingChange {
+    pub key: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
