@@ -1,0 +1,141 @@
+"""One cluster, as the AWS side of the sandbox drives it."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+from .access import Access, Grant
+from .api import Json, pod_path
+from .aws_auth import AwsAuth
+from .control_plane import ControlPlane
+from .pods import PodRunner, removal
+from .tokens import Identity
+from .webhook import Webhook
+
+
+class KubeCluster:
+    """Safe to share between threads. Outside `start` and `stop` no node may join, and removals do nothing.
+
+    The three callbacks are called from other threads while the API server waits for their answer.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        tools_bin: Path,
+        work_dir: Path,
+        identify: Callable[[str], Identity | None],
+        find_grant: Callable[[str], Grant | None],
+        uses_aws_auth: Callable[[], bool],
+    ) -> None:
+        work_dir.mkdir(parents=True, exist_ok=True)
+        # A directory of its own, so that a cluster made again under the same name starts empty.
+        directory = Path(tempfile.mkdtemp(prefix="kube-", dir=work_dir)).absolute()
+        self._plane = ControlPlane(tools_bin.absolute(), directory)
+        self._api = self._plane.api
+        self._access = Access(name, self._api, identify, find_grant, uses_aws_auth)
+        self._lifecycle = threading.Lock()
+        self._parts = ExitStack()
+        self._parts.callback(self._plane.stop)
+        self._running = False
+        self.name = name
+        self.endpoint = self._plane.endpoint
+        self.certificate_authority = self._plane.certificate_authority
+
+    def start(self) -> None:
+        """Blocks until the API server is ready."""
+        with self._lifecycle:
+            if self._running:
+                return
+            webhook = Webhook(self._access)
+            self._parts.callback(webhook.stop)
+            self._plane.start(webhook.url)
+            self._parts.callback(PodRunner(self._api).stop)
+            self._running = True
+
+    def stop(self) -> None:
+        with self._lifecycle:
+            self._running = False
+            self._parts.close()
+
+    def admin_kubeconfig(self) -> Path:
+        return self._plane.kubeconfig
+
+    def node_may_join(self, role_arn: str) -> bool:
+        return self._running and self._access.node_may_join(role_arn)
+
+    def map_managed_role(self, role_arn: str) -> None:
+        AwsAuth(self._api).add_node_role(role_arn)
+
+    def unmap_role(self, role_arn: str) -> None:
+        if self._running:
+            AwsAuth(self._api).remove_role(role_arn)
+
+    def add_node(
+        self,
+        name: str,
+        instance_id: str,
+        zone: str,
+        instance_type: str,
+        kubelet_version: str,
+        labels: dict[str, str],
+        taints: list[Json],
+        max_pods: int | None = None,
+    ) -> None:
+        """Registers a Ready node. Taints are in Kubernetes' shape, with effects such as `NoSchedule`."""
+        well_known = {
+            "kubernetes.io/hostname": name[:63].rstrip(".-"),
+            "kubernetes.io/os": "linux",
+            "kubernetes.io/arch": "amd64",
+            "node.kubernetes.io/instance-type": instance_type,
+            "topology.kubernetes.io/zone": zone,
+            "topology.kubernetes.io/region": zone[:-1],
+        }
+        capacity = {"pods": str(max_pods or 110)}
+        node = {
+            "metadata": {"name": name, "labels": well_known | labels},
+            "spec": {"providerID": f"aws:///{zone}/{instance_id}", "taints": taints},
+            "status": {
+                "capacity": capacity,
+                "allocatable": capacity,
+                "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+                "nodeInfo": {"kubeletVersion": kubelet_version},
+            },
+        }
+        self._api.call("POST", "/api/v1/nodes", node)
+
+    def remove_node(self, name: str) -> None:
+        """The instance is gone: so are the node and its pods, whatever their budgets say."""
+        if self._running:
+            self._api.call("DELETE", f"/api/v1/nodes/{name}", tolerate=(404,))
+            for pod in self._pods_on(name):
+                self._api.call("DELETE", pod_path(pod), removal(pod), tolerate=(404, 409))
+
+    def drain_node(self, name: str, timeout: float) -> bool:
+        """Cordons and evicts as EKS does. False if budgets still hold a pod after `timeout` seconds."""
+        if not self._running:
+            return True
+        deadline = time.monotonic() + timeout
+        self._api.call("PATCH", f"/api/v1/nodes/{name}", {"spec": {"unschedulable": True}}, tolerate=(404,))
+        while True:
+            pods = [pod for pod in self._pods_on(name) if not _belongs_to_node(pod)]
+            if not pods:
+                return True
+            evicted = [self._evict(pod) for pod in pods]
+            if not all(evicted) and time.monotonic() >= deadline:
+                return False
+            time.sleep(0.02 if any(evicted) else 0.1)
+
+    def _evict(self, pod: Json) -> bool:
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["metadata"]["name"]}}
+        return bool(self._api.call("POST", f"{pod_path(pod)}/eviction", eviction, tolerate=(404, 409, 429, 500)))
+
+    def _pods_on(self, node: str) -> list[Json]:
+        return self._api.items(f"/api/v1/pods?fieldSelector=spec.nodeName={node}")
+
+
+def _belongs_to_node(pod: Json) -> bool:
+    return any(owner["kind"] in ("DaemonSet", "Node") for owner in pod["metadata"].get("ownerReferences", []))
