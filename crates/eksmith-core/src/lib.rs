@@ -3,6 +3,8 @@
 //! Three kinds of type stay apart: what the user wrote (`spec`), what it resolves to ([`model`]) and what
 //! is live ([`facts`]). Equal input gives equal bytes throughout.
 
+pub mod bootstrap;
+pub mod catalog;
 pub mod facts;
 pub mod finding;
 pub mod model;
