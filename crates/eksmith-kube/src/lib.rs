@@ -1,1 +1,26 @@
-//! eksmith
+//! The Kubernetes side of eksmith: EKS tokens, node readiness, draining and server-side apply.
+//!
+//! Everything but [`token::mint`] is a method of [`Kube`], and is safe to repeat after a failure.
+
+mod autoscalers;
+mod aws_auth;
+mod budgets;
+mod client;
+mod drain;
+mod error;
+mod load_balancers;
+mod nodes;
+mod objects;
+mod pods;
+mod resource;
+pub mod token;
+mod watch;
+
+pub use autoscalers::{Autoscaler, AutoscalerKind};
+pub use aws_auth::RoleMapping;
+pub use budgets::BlockingBudget;
+pub use client::{Endpoint, Kube};
+pub use drain::{DrainEvent, DrainOptions, DrainReport, Hold, Holdout, Targets};
+pub use error::Error;
+pub use nodes::NodeInfo;
+pub use objects::{ObjectInfo, ObjectRef};

@@ -1,0 +1,83 @@
+use std::fmt::Display;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+use crate::Holdout;
+
+/// Why something could not be done in a cluster. Messages are whole, so no variant has a `source`.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No answer came from the API server.
+    #[error("cannot reach the Kubernetes API at {url}: {cause}")]
+    Unreachable { url: String, cause: String },
+    /// There are no AWS credentials to sign a token with.
+    #[error("cannot get AWS credentials to log in to the cluster: {0}")]
+    Credentials(String),
+    /// The cluster does not know the caller.
+    #[error("cluster {cluster} does not accept these AWS credentials; their principal needs an access entry")]
+    Unauthenticated { cluster: String },
+    /// The API server answered with a failure.
+    #[error("Kubernetes refused {request} ({status}): {message}")]
+    Refused { request: String, status: u16, message: String },
+    /// An argument, or something that the cluster holds, cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+    /// Too few instances became Ready nodes in time.
+    #[error("only {ready} of {wanted} nodes were Ready after {}; not Ready: {}", brief(*.waited), some(.missing))]
+    NotReady { ready: usize, wanted: usize, waited: Duration, missing: Vec<String> },
+    /// A drain stopped rather than lose these pods. The nodes stay cordoned.
+    #[error("draining would lose {}; move or delete these pods, or force the drain", some(.pods))]
+    WouldLosePods { pods: Vec<Holdout> },
+    /// A drain ran out of time. The nodes stay cordoned, with these pods on them.
+    #[error("the drain did not finish in {}; still there: {}", brief(*.waited), some(.pods))]
+    DrainTimedOut { waited: Duration, pods: Vec<Holdout> },
+}
+
+impl Error {
+    /// Whether the API server did not answer, as a private endpoint does not from outside its network.
+    pub fn is_unreachable(&self) -> bool {
+        matches!(self, Self::Unreachable { .. })
+    }
+
+    /// Whether the caller is unknown to the cluster or lacks a permission.
+    pub fn is_denied(&self) -> bool {
+        matches!(self, Self::Unauthenticated { .. } | Self::Refused { status: 403, .. })
+    }
+
+    /// Whether the same call may well succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Refused { status: 429 | 500.., .. })
+    }
+
+    pub(crate) fn has_status(&self, code: u16) -> bool {
+        matches!(self, Self::Refused { status, .. } if *status == code)
+    }
+}
+
+/// Turns "not found" into `None`.
+pub(crate) fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.has_status(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The innermost cause, which is the one that says what happened.
+pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+fn brief(duration: Duration) -> String {
+    format!("{:#}", SignedDuration::from_secs(duration.as_secs_f64().ceil() as i64))
+}
+
+fn some(items: &[impl Display]) -> String {
+    const SHOWN: usize = 10;
+    let mut words: Vec<_> = items.iter().take(SHOWN).map(ToString::to_string).collect();
+    if items.len() > SHOWN {
+        words.push(format!("and {} more", items.len() - SHOWN));
+    }
+    words.join(", ")
+}

@@ -1,0 +1,146 @@
+//! Nodes, found by the id of their EC2 instance.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::client::{Request, concurrently};
+use crate::error::found;
+use crate::resource::{Condition, Object, is_ready};
+use crate::watch::Watch;
+use crate::{Error, Kube};
+
+pub(crate) const NODES: &str = "/api/v1/nodes";
+
+/// A node as the cluster reports it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct NodeInfo {
+    pub name: String,
+    /// Absent on Fargate and hybrid nodes.
+    pub instance_id: Option<String>,
+    pub ready: bool,
+    pub cordoned: bool,
+    /// Such as `v1.34.1-eks-113cf36`.
+    pub kubelet_version: String,
+    pub labels: BTreeMap<String, String>,
+    /// The most pods that its kubelet will run.
+    pub pod_capacity: u32,
+}
+
+pub(crate) type Node = Object<NodeSpec, NodeStatus>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct NodeSpec {
+    #[serde(rename = "providerID")]
+    provider_id: String,
+    pub unschedulable: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct NodeStatus {
+    conditions: Vec<Condition>,
+    capacity: BTreeMap<String, String>,
+    node_info: Software,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Software {
+    kubelet_version: String,
+}
+
+impl Node {
+    /// The end of `aws:///eu-west-1a/i-0abc`.
+    pub fn instance_id(&self) -> Option<&str> {
+        self.spec.provider_id.strip_prefix("aws://")?.rsplit('/').next().filter(|id| id.starts_with("i-"))
+    }
+
+    pub fn is_among(&self, instance_ids: &[String]) -> bool {
+        self.instance_id().is_some_and(|own| instance_ids.iter().any(|id| id == own))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        is_ready(&self.status.conditions)
+    }
+}
+
+impl From<Node> for NodeInfo {
+    fn from(node: Node) -> Self {
+        // Quantities are written in their shortest form, so 1000 pods are "1k".
+        let pod_capacity = node.status.capacity.get("pods").and_then(|n| n.replace('k', "000").parse().ok());
+        Self {
+            instance_id: node.instance_id().map(Into::into),
+            ready: node.is_ready(),
+            cordoned: node.spec.unschedulable,
+            name: node.metadata.name,
+            labels: node.metadata.labels,
+            kubelet_version: node.status.node_info.kubelet_version,
+            pod_capacity: pod_capacity.unwrap_or_default(),
+        }
+    }
+}
+
+impl Kube {
+    /// Every node, in order of name.
+    pub async fn nodes(&self) -> Result<Vec<NodeInfo>, Error> {
+        Ok(self.list::<Node>(Request::get(NODES)).await?.items.into_iter().map(Into::into).collect())
+    }
+
+    /// Waits until `at_least` of these instances are Ready nodes.
+    pub async fn await_ready(
+        &self,
+        instance_ids: &[String],
+        at_least: usize,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        let not_ready = |nodes: &Watch<Node>| -> Vec<String> {
+            let ready: BTreeSet<_> =
+                nodes.iter().filter(|node| node.is_ready()).filter_map(Node::instance_id).collect();
+            instance_ids.iter().filter(|id| !ready.contains(id.as_str())).cloned().collect()
+        };
+        let mut nodes = Watch::open(self, [NODES.into()]).await?;
+        if nodes.until(timeout, |nodes| instance_ids.len() - not_ready(nodes).len() >= at_least).await? {
+            return Ok(());
+        }
+        let missing = not_ready(&nodes);
+        Err(Error::NotReady {
+            ready: instance_ids.len() - missing.len(),
+            wanted: at_least,
+            waited: timeout,
+            missing,
+        })
+    }
+
+    /// Keeps new pods off these instances, and returns the names of the nodes that it changed.
+    pub async fn cordon(&self, instance_ids: &[String]) -> Result<Vec<String>, Error> {
+        self.set_instances_cordoned(instance_ids, true).await
+    }
+
+    /// Lets pods onto these instances again, and returns the names of the nodes that it changed.
+    pub async fn uncordon(&self, instance_ids: &[String]) -> Result<Vec<String>, Error> {
+        self.set_instances_cordoned(instance_ids, false).await
+    }
+
+    async fn set_instances_cordoned(
+        &self,
+        instance_ids: &[String],
+        cordoned: bool,
+    ) -> Result<Vec<String>, Error> {
+        let mut nodes = self.list::<Node>(Request::get(NODES)).await?.items;
+        nodes.retain(|node| node.is_among(instance_ids) && node.spec.unschedulable != cordoned);
+        let names: Vec<_> = nodes.into_iter().map(|node| node.metadata.name).collect();
+        self.set_cordoned(&names, cordoned).await?;
+        Ok(names)
+    }
+
+    pub(crate) async fn set_cordoned(&self, names: &[String], cordoned: bool) -> Result<(), Error> {
+        let patch = &json!({"spec": {"unschedulable": cordoned}});
+        let set =
+            |name| async move { found(self.send(Request::merge(format!("{NODES}/{name}"), patch)).await) };
+        concurrently(names.iter().map(set)).await.map(drop)
+    }
+}
