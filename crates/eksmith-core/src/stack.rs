@@ -133,6 +133,10 @@ pub struct Stack {
 /// The JSON pointer to a template's record of settings: a flat map from spec key to value, as text.
 pub const SETTINGS: &str = "/Metadata/eksmith/settings";
 
+/// The JSON pointer to a group template's record of `synth::asg_tags`, by which the planner tells its own
+/// tags on an Auto Scaling group from other people's.
+pub const ASG_TAGS: &str = "/Metadata/eksmith/asgTags";
+
 /// Something of which a cluster has only one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shared {
@@ -169,6 +173,9 @@ pub enum Input {
     ReleaseVersion,
     /// Pinned, unless the spec names one.
     AddonVersion,
+    /// What the stack's image or add-on version was chosen for. Every stack with such a pin has this
+    /// parameter, with an empty default, and repeats it as an output.
+    PinnedFor,
     /// The Lambda package's key in its bucket. Pinned.
     PackageKey,
     /// Counts a group's replacements, from 1.

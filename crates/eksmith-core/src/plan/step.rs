@@ -184,6 +184,8 @@ pub enum Binding {
         key: String,
     },
     Cluster(ClusterAttribute),
+    /// For a parameter of a stack update: the value that it has (`UsePreviousValue`).
+    Previous,
     /// Joined by commas.
     List(Vec<Binding>),
     /// [`Size::settle`] of the group's live size, or `size.desired` if the group is gone.
