@@ -1,1 +1,11 @@
-//! eksmith
+//! The part of eksmith that talks to AWS: it reads what is live, and carries out plans.
+//!
+//! Nothing here prints, and no SDK type is part of the interface. Every function needs a Tokio runtime.
+
+mod aws;
+mod error;
+mod event;
+
+pub use aws::Aws;
+pub use error::{Error, Result, StepFailure};
+pub use event::Event;
