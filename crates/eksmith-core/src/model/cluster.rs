@@ -78,6 +78,8 @@ pub struct Access {
     /// Principal ARNs.
     pub admins: BTreeSet<String>,
     pub entries: BTreeMap<String, AccessEntry>,
+    /// True unless AWS has said that the aws-auth ConfigMap is the only way into an attached cluster.
+    pub entries_supported: bool,
 }
 
 /// Whether the principal that creates the cluster is one of its admins.

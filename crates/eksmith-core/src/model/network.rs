@@ -13,6 +13,8 @@ pub struct Network {
     pub custom_networking: bool,
     pub prefix_delegation: bool,
     pub node_security_group: NodeSecurityGroup,
+    /// False unless AWS has said that an attached cluster's endpoint is private or closed to some addresses.
+    pub attached_endpoint_restricted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
