@@ -11,3 +11,4 @@ pub mod model;
 pub mod names;
 pub mod plan;
 pub mod stack;
+pub mod synth;

@@ -245,6 +245,8 @@ pub mod output {
     /// Karpenter.
     pub const NODE_ROLE_ARN: &str = "NodeRoleArn";
     pub const QUEUE_NAME: &str = "QueueName";
+    /// Karpenter: joined by commas. It has [`SECURITY_GROUP_IDS`] and [`INSTANCE_PROFILE`] too.
+    pub const SUBNET_IDS: &str = "SubnetIds";
 }
 
 /// A Kubernetes object that eksmith keeps in the cluster.

@@ -44,9 +44,11 @@ macro_rules! codes {
 }
 
 pub mod change;
+pub mod synth;
 
 /// Every code, under the heading of when it is found.
-pub const SECTIONS: &[(&str, &[&Code])] = &[("Changing a live cluster", change::ALL)];
+pub const SECTIONS: &[(&str, &[&Code])] =
+    &[("Making templates", synth::ALL), ("Changing a live cluster", change::ALL)];
 
 /// The way from the top of the spec to one setting. A list position is its index as text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]

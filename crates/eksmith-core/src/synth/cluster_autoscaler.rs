@@ -1,0 +1,121 @@
+//! `autoscaler: clusterAutoscaler`, confined to this owner's groups that autoscale.
+
+use serde_json::{Value, json};
+
+use super::iam::{self, Needs};
+use super::kube::{self, rule};
+use super::tags;
+use super::template::Template;
+use crate::catalog;
+use crate::model::{Cluster, Target, Version};
+use crate::stack::{Kind, KubeObject, Part, Stack, output};
+
+const READ: &[&str] = &["get", "list", "watch"];
+
+fn part() -> Part {
+    Part::new(Kind::Autoscaler, "clusterAutoscaler")
+}
+
+fn kubernetes_name(target: &Target) -> String {
+    kube::name(target, "cluster-autoscaler")
+}
+
+pub(super) fn stack(cluster: &Cluster, spec: &Value) -> Stack {
+    let target = &cluster.target;
+    let mut t = Template::new(cluster, spec, part());
+    let look = [
+        "autoscaling:DescribeAutoScalingGroups",
+        "autoscaling:DescribeAutoScalingInstances",
+        "autoscaling:DescribeLaunchConfigurations",
+        "autoscaling:DescribeScalingActivities",
+        "autoscaling:DescribeTags",
+        "ec2:DescribeImages",
+        "ec2:DescribeInstanceTypes",
+        "ec2:DescribeLaunchTemplateVersions",
+        "ec2:GetInstanceTypesFromInstanceRequirements",
+    ];
+    let resize = ["autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup"];
+    let ours = json!({"StringEquals": {format!("aws:ResourceTag/{}", tags::autoscale_key(target)): "true"}});
+    let statements = vec![
+        iam::allow(&look, "*"),
+        iam::allow(
+            &["eks:DescribeNodegroup"],
+            iam::arn(target, "eks", &format!("nodegroup/{}/*", target.name)),
+        ),
+        iam::allow_if(&resize, "*", ours),
+    ];
+    let role = t.own_role("Role", Needs { statements, ..Needs::default() });
+    t.associate(&role, kube::NAMESPACE, &kubernetes_name(target));
+    t.output(output::ROLE_ARN, role);
+    t.finish()
+}
+
+pub(super) fn objects(
+    cluster: &Cluster,
+    version: Version,
+    image: Option<&str>,
+    args: &[String],
+) -> Vec<KubeObject> {
+    let target = &cluster.target;
+    let name = kubernetes_name(target);
+    let own = [
+        "--cloud-provider=aws".into(),
+        format!("--namespace={}", kube::NAMESPACE),
+        format!("--node-group-auto-discovery=asg:tag={}", tags::autoscale_key(target)),
+        "--balance-similar-node-groups".into(),
+        "--expander=least-waste".into(),
+    ];
+    // The last of a repeated flag wins. The kubelet expands `$(NAME)`, and reads `$$` as one dollar sign.
+    let args: Vec<String> = own.into_iter().chain(args.iter().map(|arg| arg.replace('$', "$$"))).collect();
+    let container = json!({
+        "name": "cluster-autoscaler",
+        "image": image.map_or_else(|| catalog::autoscaler_image(version), String::from),
+        "command": ["./cluster-autoscaler"],
+        "args": args,
+        "env": [{"name": "AWS_REGION", "value": target.region}],
+        "livenessProbe": {"httpGet": {"path": "/health-check", "port": 8085}},
+        "resources": {"requests": {"cpu": "100m", "memory": "300Mi"}},
+    });
+    let local = kube::grant(&name, Some(kube::NAMESPACE), &kube::account_subject(&name), namespace_rules());
+    let controller = kube::controller(cluster, &name, cluster_rules(), container);
+    kube::objects(target, &part(), local.into_iter().chain(controller))
+}
+
+/// It reads all that the scheduler does, in order to tell where a pod would fit.
+fn cluster_rules() -> Vec<Value> {
+    let core = [
+        "namespaces",
+        "persistentvolumeclaims",
+        "persistentvolumes",
+        "pods",
+        "replicationcontrollers",
+        "services",
+    ];
+    let storage = ["csidrivers", "csinodes", "csistoragecapacities", "storageclasses", "volumeattachments"];
+    vec![
+        rule("", &core, READ),
+        rule("", &["nodes"], &["get", "list", "watch", "update", "patch"]),
+        rule("", &["pods/eviction"], &["create"]),
+        rule("", &["pods/status"], &["update"]),
+        rule("", &["events"], &["create", "patch"]),
+        rule("apps", &["daemonsets", "replicasets", "statefulsets"], READ),
+        rule("batch", &["cronjobs", "jobs"], READ),
+        rule("policy", &["poddisruptionbudgets"], READ),
+        rule("resource.k8s.io", &["deviceclasses", "resourceclaims", "resourceslices"], READ),
+        rule("storage.k8s.io", &storage, READ),
+    ]
+}
+
+/// Its leader's lease and its status.
+fn namespace_rules() -> Vec<Value> {
+    let only = |name: &str, mut rule: Value| {
+        rule["resourceNames"] = json!([name]);
+        rule
+    };
+    vec![
+        rule("", &["configmaps"], &["create", "list", "watch"]),
+        only("cluster-autoscaler-status", rule("", &["configmaps"], &["get", "update", "delete"])),
+        rule("coordination.k8s.io", &["leases"], &["create"]),
+        only("cluster-autoscaler", rule("coordination.k8s.io", &["leases"], &["get", "update"])),
+    ]
+}

@@ -1,0 +1,191 @@
+//! The launch template of either type of group. Any change to its data replaces the nodes.
+
+use serde_json::{Value, json};
+
+use crate::bootstrap::{self, Piece};
+use crate::model::{GroupKind, IpFamily, NodeGroup, Os, OwnImage, Ssh, SshKey, Volume};
+use crate::names;
+use crate::stack::{ClusterAttribute, Input, output, resource};
+use crate::synth::expr::Expr;
+use crate::synth::template::Template;
+use crate::synth::{iam, node_role, tags};
+
+/// Adds the template, and gives its id.
+pub(super) fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &Expr) -> Expr {
+    let NodeGroup {
+        kind,
+        os,
+        ami,
+        volume,
+        extra_volumes,
+        instance_profile,
+        pods_use_node_role,
+        security_groups,
+        cluster_security_group,
+        ssh,
+        detailed_monitoring,
+        placement_group,
+        // In the tags.
+        name_prefix: _,
+        tags: _,
+        // In the user data.
+        labels: _,
+        taints: _,
+        kubelet: _,
+        bootstrap: _,
+        // They choose the image, which comes as a parameter.
+        variant: _,
+        fips: _,
+        version: _,
+        // On the group itself.
+        instance_types: _,
+        size: _,
+        autoscale: _,
+        spot: _,
+        subnets: _,
+        zones: _,
+        role: _,
+        target_groups: _,
+        node_repair: _,
+        asg_tags: _,
+        launch_template: _,
+        update: _,
+    } = group;
+    let cluster = t.cluster;
+    let self_managed = *kind == GroupKind::SelfManaged;
+
+    // EKS adds its own security group only to a template that names none.
+    let mut groups = Vec::from_iter(cluster_security_group.then(|| super::cluster_security_group(t)));
+    groups.extend(security_groups.iter().map(Expr::from));
+    groups.extend(ssh.as_ref().and_then(|ssh| ssh_security_group(t, key, group, ssh)));
+    t.output(output::SECURITY_GROUP_IDS, Expr::Join(",", groups.clone()));
+
+    let image = match ami {
+        Some(own) => Some(Expr::from(&own.id)),
+        None => self_managed.then(|| t.parameter("ImageId", Input::ImageId)),
+    };
+    let attached = tags::list(&tags::attachment_tags(cluster, key, group));
+    let data = json!({
+        "ImageId": image,
+        "IamInstanceProfile": self_managed.then(|| profile(t, group, instance_profile.as_deref())),
+        "SecurityGroupIds": groups,
+        "KeyName": ssh.as_ref().and_then(|ssh| ssh.key.as_ref()).map(|key| key_name(t, key, group_name)),
+        "BlockDeviceMappings": disks(*os, ami.as_ref(), volume, extra_volumes),
+        "MetadataOptions": {
+            "HttpEndpoint": "enabled",
+            "HttpTokens": "required",
+            "HttpPutResponseHopLimit": if *pods_use_node_role { 2 } else { 1 },
+            "HttpProtocolIpv6": (cluster.network.ip_family == IpFamily::Ipv6).then_some("enabled"),
+            // The account's default may be to show them, and then EC2 refuses every key with a slash.
+            "InstanceMetadataTags": "disabled",
+        },
+        "Monitoring": {"Enabled": detailed_monitoring},
+        "Placement": placement_group.as_ref().map(|name| json!({"GroupName": name})),
+        "TagSpecifications": [
+            {"ResourceType": "instance", "Tags": tags::list(&tags::instance_tags(cluster, key, group))},
+            {"ResourceType": "volume", "Tags": attached},
+            {"ResourceType": "network-interface", "Tags": attached},
+        ],
+        "UserData": user_data(t, key, group),
+    });
+    let own_tags = tags::list(&tags::group_tags(cluster, key, group));
+    let mut properties =
+        json!({"TagSpecifications": [{"ResourceType": "launch-template", "Tags": own_tags}]});
+    properties["LaunchTemplateData"] = data;
+    t.resource(resource::LAUNCH_TEMPLATE, "EC2::LaunchTemplate", properties)
+}
+
+fn profile(t: &mut Template, group: &NodeGroup, given: Option<&str>) -> Value {
+    let name = match given {
+        Some(name_or_arn) => iam::name_in(name_or_arn).into(),
+        None => t.output_of(node_role::role_part(t.cluster, group), output::INSTANCE_PROFILE),
+    };
+    t.output(output::INSTANCE_PROFILE, name.clone());
+    json!({"Name": name})
+}
+
+fn user_data(t: &mut Template, key: &str, group: &NodeGroup) -> Option<Expr> {
+    let pieces = bootstrap::user_data(t.cluster, key, group).pieces;
+    if pieces.is_empty() {
+        return None;
+    }
+    let pieces = pieces.into_iter().map(|piece| match piece {
+        Piece::Text(text) => Expr::Text(text),
+        Piece::Cluster(attribute) => t.cluster_attribute(attribute),
+        Piece::StackName => Expr::of("AWS::StackName"),
+    });
+    Some(Expr::Base64(Box::new(Expr::concat(pieces))))
+}
+
+fn disks(os: Os, image: Option<&OwnImage>, volume: &Volume, extra: &[(String, Volume)]) -> Vec<Value> {
+    let usual_root = if os.is_windows() { "/dev/sda1" } else { "/dev/xvda" };
+    let root = image.and_then(|image| image.root_device.as_deref()).unwrap_or(usual_root);
+    let mut disks = if os == Os::Bottlerocket {
+        // Its root holds only the system and keeps the image's size. Images and pods are on the second disk.
+        let ebs = json!({
+            "VolumeType": "gp3",
+            "Encrypted": volume.encrypted,
+            "KmsKeyId": volume.kms_key,
+            "DeleteOnTermination": true,
+        });
+        vec![json!({"DeviceName": root, "Ebs": ebs}), disk("/dev/xvdb", volume)]
+    } else {
+        vec![disk(root, volume)]
+    };
+    disks.extend(extra.iter().map(|(device, volume)| disk(device, volume)));
+    disks
+}
+
+fn disk(device: &str, volume: &Volume) -> Value {
+    let Volume { size_gib, kind, encrypted, iops, throughput, kms_key } = volume;
+    json!({
+        "DeviceName": device,
+        "Ebs": {
+            "VolumeSize": size_gib,
+            "VolumeType": kind,
+            "Encrypted": encrypted,
+            "Iops": iops,
+            "Throughput": throughput,
+            "KmsKeyId": kms_key,
+            "DeleteOnTermination": true,
+        },
+    })
+}
+
+fn key_name(t: &mut Template, key: &SshKey, group_name: &Expr) -> Expr {
+    match key {
+        SshKey::Name(name) => name.into(),
+        SshKey::Public(material) => {
+            // A key pair must be named, and is replaced even for a tag, while the old one has its name.
+            let hash = names::digest(json!([material, t.user_tags]).to_string(), 8);
+            let name = Expr::Join("-", vec![group_name.clone(), hash.into()]);
+            t.tagged("KeyPair", "EC2::KeyPair", json!({"KeyName": name, "PublicKeyMaterial": material}))
+        }
+    }
+}
+
+/// With no source there is no group, and no open port.
+fn ssh_security_group(t: &mut Template, key: &str, group: &NodeGroup, ssh: &Ssh) -> Option<Expr> {
+    let ranges = ssh
+        .cidrs
+        .iter()
+        .map(|range| (if range.addr().is_ipv4() { "CidrIp" } else { "CidrIpv6" }, range.to_string()));
+    let sources = ranges.chain(ssh.security_groups.iter().map(|id| ("SourceSecurityGroupId", id.clone())));
+    // The key of a Windows node opens its password for Remote Desktop.
+    let port = if group.os.is_windows() { 3389 } else { 22 };
+    let rules: Vec<Value> = sources
+        .map(|(kind, source)| json!({"IpProtocol": "tcp", "FromPort": port, "ToPort": port, kind: source}))
+        .collect();
+    if rules.is_empty() {
+        return None;
+    }
+    let properties = json!({
+        "GroupDescription": "Remote access to EKS nodes",
+        "VpcId": t.cluster_attribute(ClusterAttribute::VpcId),
+        "SecurityGroupIngress": rules,
+    });
+    let name = tags::name(&t.cluster.target, &format!("{key}-remote-access"));
+    let id = t.tagged_with("RemoteAccess", "EC2::SecurityGroup", properties, name);
+    t.output(output::REMOTE_ACCESS_SECURITY_GROUP_ID, id.clone());
+    Some(id)
+}

@@ -1,0 +1,142 @@
+//! A new VPC, as far as the control plane needs it.
+
+use ipnet::Ipv4Net;
+use serde_json::{Value, json};
+
+use super::expr::Expr;
+use super::tags;
+use super::template::Template;
+use crate::model::{Cluster, IpFamily, NewVpc, Pairs};
+use crate::stack::{Input, Kind, Stack, output};
+
+/// An output, followed by the zone's number.
+pub(super) const PRIVATE_ROUTE_TABLE: &str = "PrivateRouteTable";
+
+// A range is cut in eighths whatever the number of zones, so that a further zone moves no subnet. Each zone's
+// private subnet is an eighth, and the last eighth is cut again for the public ones.
+const EIGHTHS: usize = 8;
+pub(super) const MOST_ZONES: usize = EIGHTHS - 1;
+/// The longest prefixes that leave subnets of /28, the smallest that EC2 makes.
+pub(super) const LONGEST_VPC_PREFIX: u8 = 22;
+pub(super) const LONGEST_POD_PREFIX: u8 = 25;
+
+fn eighth(range: Ipv4Net, index: usize) -> Ipv4Net {
+    // `check` refuses a range that has no such part.
+    let part = range.subnets(range.prefix_len() + 3).ok().and_then(|mut parts| parts.nth(index));
+    part.unwrap_or(range)
+}
+
+pub(super) fn stack(cluster: &Cluster, spec: &Value, vpc: &NewVpc) -> Stack {
+    let target = &cluster.target;
+    let ipv6 = cluster.network.ip_family == IpFamily::Ipv6;
+    let mut t = Template::new(cluster, spec, Kind::Network);
+    t.settings.record_keys("network", &["cidr", "zones", "ipFamily", "podCidr"]);
+    if tags::karpenter_discovery(cluster).is_some() {
+        t.settings.put("autoscaler", &json!("karpenter"));
+    }
+
+    let properties = json!({"CidrBlock": vpc.cidr, "EnableDnsSupport": true, "EnableDnsHostnames": true});
+    let id = t.tagged_with("Vpc", "EC2::VPC", properties, tags::name(target, "vpc"));
+    t.output(output::VPC_ID, id.clone());
+    if let Some(range) = vpc.pod_cidr {
+        t.resource("PodRange", "EC2::VPCCidrBlock", json!({"VpcId": id, "CidrBlock": range}));
+    }
+    let egress_only = ipv6.then(|| {
+        t.resource(
+            "Ipv6Range",
+            "EC2::VPCCidrBlock",
+            json!({"VpcId": id, "AmazonProvidedIpv6CidrBlock": true}),
+        );
+        t.tagged("EgressOnlyGateway", "EC2::EgressOnlyInternetGateway", json!({"VpcId": id}))
+    });
+    let public_table = public_routes(&mut t, ipv6);
+
+    for zone in 0..vpc.zones.count() {
+        let number = zone + 1;
+        let table_id = format!("{PRIVATE_ROUTE_TABLE}{number}");
+        let name = tags::name(target, &format!("private-{number}"));
+        let table = t.tagged_with(&table_id, "EC2::RouteTable", json!({"VpcId": id}), name);
+        t.output(table_id, table.clone());
+        if let Some(gateway) = &egress_only {
+            let route = json!({
+                "RouteTableId": table,
+                "DestinationIpv6CidrBlock": "::/0",
+                "EgressOnlyInternetGatewayId": gateway,
+            });
+            t.resource(format!("PrivateIpv6Route{number}"), "EC2::Route", route);
+        }
+        subnet(&mut t, Tier::Private, zone, eighth(vpc.cidr, zone), &table);
+        subnet(&mut t, Tier::Public, zone, eighth(eighth(vpc.cidr, MOST_ZONES), zone), &public_table);
+        if let Some(range) = vpc.pod_cidr {
+            subnet(&mut t, Tier::Pod, zone, eighth(range, zone), &table);
+        }
+    }
+    t.finish()
+}
+
+/// The internet gateway. Gives the route table that leads to it.
+fn public_routes(t: &mut Template, ipv6: bool) -> Expr {
+    let name = tags::name(&t.cluster.target, "public");
+    let vpc = Expr::of("Vpc");
+    let gateway = t.tagged_with("InternetGateway", "EC2::InternetGateway", json!({}), name.clone());
+    t.resource(
+        "Attachment",
+        "EC2::VPCGatewayAttachment",
+        json!({"VpcId": vpc, "InternetGatewayId": gateway}),
+    );
+    let table = t.tagged_with("PublicRouteTable", "EC2::RouteTable", json!({"VpcId": vpc}), name);
+    let ipv6_route = ipv6.then_some(("PublicIpv6Route", "DestinationIpv6CidrBlock", "::/0"));
+    for (id, key, everywhere) in
+        [("PublicRoute", "DestinationCidrBlock", "0.0.0.0/0")].into_iter().chain(ipv6_route)
+    {
+        t.resource(id, "EC2::Route", json!({"RouteTableId": table, key: everywhere, "GatewayId": gateway}));
+        t.set(id, "DependsOn", "Attachment");
+    }
+    table
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tier {
+    Private,
+    Public,
+    Pod,
+}
+
+fn subnet(t: &mut Template, tier: Tier, zone: usize, range: Ipv4Net, table: &Expr) {
+    let cluster = t.cluster;
+    let number = zone + 1;
+    let (stem, word, load_balancers) = match tier {
+        Tier::Private => (output::PRIVATE_SUBNET, "private", Some("kubernetes.io/role/internal-elb")),
+        Tier::Public => (output::PUBLIC_SUBNET, "public", Some("kubernetes.io/role/elb")),
+        Tier::Pod => (output::POD_SUBNET, "pods", None),
+    };
+    let mut own: Pairs = tags::name(&cluster.target, &format!("{word}-{number}"));
+    if let Some(role) = load_balancers {
+        own.extend([(role.into(), "1".into()), (tags::cluster_key(&cluster.target), "shared".into())]);
+    }
+    own.extend(tags::karpenter_discovery(cluster).filter(|_| tier == Tier::Private));
+
+    let ipv6 = (cluster.network.ip_family == IpFamily::Ipv6 && tier != Tier::Pod).then(|| {
+        let whole = Expr::Select(0, Box::new(Expr::GetAtt("Vpc".into(), "Ipv6CidrBlocks")));
+        let block = if tier == Tier::Public { EIGHTHS + zone } else { zone };
+        Expr::Select(block, Box::new(Expr::Ipv6Blocks(Box::new(whole), 2 * EIGHTHS)))
+    });
+    let properties = json!({
+        "VpcId": Expr::of("Vpc"),
+        "AvailabilityZoneId": t.parameter(format!("ZoneId{number}"), Input::ZoneId(zone)),
+        "CidrBlock": range,
+        "Ipv6CidrBlock": ipv6,
+        "AssignIpv6AddressOnCreation": ipv6.is_some().then_some(true),
+        "MapPublicIpOnLaunch": tier == Tier::Public,
+    });
+    let id = format!("{stem}{number}");
+    let subnet = t.tagged_with(&id, "EC2::Subnet", properties, own);
+    if tier == Tier::Pod {
+        t.set(&id, "DependsOn", "PodRange");
+    } else if ipv6.is_some() {
+        t.set(&id, "DependsOn", "Ipv6Range");
+    }
+    let association = json!({"SubnetId": subnet, "RouteTableId": table});
+    t.resource(format!("{id}Routes"), "EC2::SubnetRouteTableAssociation", association);
+    t.output(id, subnet);
+}

@@ -1,0 +1,88 @@
+//! Roles for pods, by Pod Identity or IRSA, and the OIDC provider that IRSA needs.
+
+use serde_json::{Value, json};
+
+use super::expr::Expr;
+use super::iam::{self, Needs, Trust};
+use super::kube::{self, ROLE_ARN_SLOT};
+use super::template::Template;
+use crate::model::{Cluster, Role, ServiceAccount, Via};
+use crate::stack::{ClusterAttribute, Kind, KubeObject, Shared, Stack, output};
+
+const AUDIENCE: &str = "sts.amazonaws.com";
+
+pub(super) fn oidc(cluster: &Cluster, spec: &Value) -> Stack {
+    let mut t = Template::new(cluster, spec, Kind::Oidc);
+    t.settings.record("oidc");
+    t.wait_for(Kind::Cluster);
+    let url = Expr::concat(["https://".into(), t.cluster_attribute(ClusterAttribute::OidcIssuer)]);
+    let provider = t.tagged("Provider", "IAM::OIDCProvider", json!({"Url": url, "ClientIdList": [AUDIENCE]}));
+    t.output(output::PROVIDER_ARN, provider);
+    if cluster.target.attach.is_some() {
+        t.share("Provider", Shared::OidcProvider);
+    }
+    t.finish()
+}
+
+pub(super) fn stack(cluster: &Cluster, spec: &Value, key: &str, account: &ServiceAccount) -> Stack {
+    let mut t = Template::new(cluster, spec, super::part(Kind::ServiceAccount, key));
+    t.settings.record_named("serviceAccounts", key);
+    t.wait_for(Kind::Cluster);
+    let role = match (account.via, &account.role) {
+        (Via::PodIdentity, role) => {
+            let role = t.role_or_given("Role", role, Needs::default());
+            t.associate(&role, &account.namespace, &account.name);
+            role
+        }
+        (Via::Irsa, Role::Defined(definition)) => {
+            t.wait_for(Kind::Oidc);
+            let trust = web_identity(&mut t, account);
+            t.role("Role", definition, Needs { trust, ..Needs::default() })
+        }
+        (Via::Irsa, Role::Existing { arn }) => {
+            t.wait_for(Kind::Oidc);
+            // The stack only records the role, but must have a resource. This one is nothing in AWS.
+            t.resource("Record", "CloudFormation::WaitConditionHandle", json!({}));
+            arn.into()
+        }
+    };
+    t.output(output::ROLE_ARN, role);
+    t.finish()
+}
+
+/// The provider is named by its issuer and not by our stack's output, since it may be someone else's.
+fn web_identity(t: &mut Template, account: &ServiceAccount) -> Trust {
+    let issuer = t.cluster_attribute(ClusterAttribute::OidcIssuer);
+    let subject = json!(format!("system:serviceaccount:{}:{}", account.namespace, account.name));
+    Trust::Text(vec![
+        r#"{"Effect":"Allow","Action":"sts:AssumeRoleWithWebIdentity","Principal":{"Federated":""#.into(),
+        iam::arn(&t.cluster.target, "iam", "oidc-provider/"),
+        issuer.clone(),
+        r#""},"Condition":{"StringEquals":{""#.into(),
+        issuer.clone(),
+        format!(r#":aud":"{AUDIENCE}",""#).into(),
+        issuer,
+        format!(r#":sub":{subject}}}}}}}"#).into(),
+    ])
+}
+
+/// Pod Identity needs nothing in the cluster, and IRSA an annotation.
+pub(super) fn object(cluster: &Cluster, key: &str, account: &ServiceAccount) -> Option<KubeObject> {
+    if account.via != Via::Irsa || account.role_only {
+        return None;
+    }
+    let (arn, origin) = match &account.role {
+        Role::Existing { arn } => (arn.as_str(), Value::Null),
+        Role::Defined(role) => (ROLE_ARN_SLOT, json!([role.name, role.path])),
+    };
+    let manifest = json!({
+        "apiVersion": "v1",
+        "kind": "ServiceAccount",
+        "metadata": {
+            "namespace": account.namespace,
+            "name": account.name,
+            "annotations": {"eks.amazonaws.com/role-arn": arn},
+        },
+    });
+    Some(kube::object(&cluster.target, super::part(Kind::ServiceAccount, key), manifest, &origin))
+}
