@@ -1,6 +1,7 @@
 """A Kubernetes control plane with no AWS behind it, shared by the tests of eksmith-kube."""
 
 import atexit
+import base64
 import functools
 import itertools
 import json
@@ -8,7 +9,13 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
+
+from botocore.auth import SigV4QueryAuth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 from eksmith_sandbox.kube import Grant, Identity, KubeCluster, Workloads
 
@@ -26,6 +33,14 @@ def policy(name, *namespaces):
 def role_arn(key):
     """Each access key belongs to the role of its name."""
     return f"arn:aws:iam::111122223333:role/team/{key}"
+
+
+def botocore_token(key, cluster="bare", *, secret=SECRET, session=None, region="eu-west-1", host=None, now=None):
+    url = f"https://{host or f'sts.{region}.amazonaws.com'}/?Action=GetCallerIdentity&Version=2011-06-15"
+    request = AWSRequest("GET", url, headers={"x-k8s-aws-id": cluster})
+    with mock.patch("botocore.auth.get_current_datetime", return_value=now or datetime.now(UTC)):
+        SigV4QueryAuth(Credentials(key, secret, session), "sts", region, expires=60).add_auth(request)
+    return "k8s-aws-v1." + base64.urlsafe_b64encode(request.url.encode()).decode().rstrip("=")
 
 
 class BareCluster(KubeCluster):
@@ -90,6 +105,18 @@ class Scene(Workloads):
         spec = {"nodeName": node, "containers": [{"name": "app", "image": "app"}]} | spec
         pod = {"metadata": {"name": name} | (metadata or {}), "spec": spec}
         self.api.call("POST", f"/api/v1/namespaces/{self.namespace}/pods", pod)
+
+    def grant(self, key, verbs_by_resource):
+        """Lets an access key in, with these RBAC rights and no others."""
+        rbac, metadata = "/apis/rbac.authorization.k8s.io/v1", {"name": key}
+        rules = [
+            {"apiGroups": ["", "policy"], "resources": [resource], "verbs": verbs}
+            for resource, verbs in verbs_by_resource.items()
+        ]
+        binding = {"roleRef": {"kind": "ClusterRole", "name": key}, "subjects": [{"kind": "Group", "name": key}]}
+        self.api.call("POST", f"{rbac}/clusterroles", {"metadata": metadata, "rules": rules}, tolerate=(409,))
+        self.api.call("POST", f"{rbac}/clusterrolebindings", {"metadata": metadata} | binding, tolerate=(409,))
+        self.cluster.grants[role_arn(key)] = Grant(groups=[key])
 
     def placement(self, name=None):
         return sorted(pod["spec"].get("nodeName", "") for pod in self.pods(name))

@@ -1,16 +1,11 @@
 """The sandbox's own Kubernetes side, judged with botocore's tokens."""
 
-import base64
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from unittest import mock
 
 import pytest
-from botocore.auth import SigV4QueryAuth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
 
-from bare_cluster import SECRET, policy, role_arn, shared_cluster
+from bare_cluster import botocore_token, policy, role_arn, shared_cluster
 from eksmith_sandbox.kube import Grant
 from eksmith_sandbox.kube.workloads import wait_until
 
@@ -21,14 +16,6 @@ def scene():
         yield scene
 
 
-def botocore_token(key, cluster="bare", secret=SECRET, host="sts.eu-west-1.amazonaws.com", age=timedelta()):
-    url = f"https://{host}/?Action=GetCallerIdentity&Version=2011-06-15"
-    request = AWSRequest("GET", url, headers={"x-k8s-aws-id": cluster})
-    with mock.patch("botocore.auth.get_current_datetime", return_value=datetime.now(UTC) - age):
-        SigV4QueryAuth(Credentials(key, secret), "sts", "eu-west-1", expires=60).add_auth(request)
-    return "k8s-aws-v1." + base64.urlsafe_b64encode(request.url.encode()).decode().rstrip("=")
-
-
 def status(scene, token, path="/api/v1/nodes"):
     with closing(scene.api.connect()) as connection:
         connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
@@ -37,8 +24,8 @@ def status(scene, token, path="/api/v1/nodes"):
 
 def test_only_a_fresh_token_signed_for_this_cluster_logs_in(scene):
     assert status(scene, botocore_token("admin")) == 200
-    assert status(scene, botocore_token("admin", age=timedelta(minutes=14))) == 200
-    assert status(scene, botocore_token("admin", age=timedelta(minutes=16))) == 401
+    assert status(scene, botocore_token("admin", now=datetime.now(UTC) - timedelta(minutes=14))) == 200
+    assert status(scene, botocore_token("admin", now=datetime.now(UTC) - timedelta(minutes=16))) == 401
     assert status(scene, botocore_token("admin", cluster="another")) == 401
     assert status(scene, botocore_token("admin", secret="wrong")) == 401
     assert status(scene, botocore_token("admin", host="127.0.0.1")) == 401

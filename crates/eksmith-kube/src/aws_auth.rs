@@ -41,7 +41,7 @@ impl Kube {
     /// The entries of `mapRoles` as they are written; none if there is no ConfigMap.
     pub async fn mapped_roles(&self) -> Result<Vec<RoleMapping>, Error> {
         let config_map = found(self.read(Request::get(AWS_AUTH)).await)?.unwrap_or_default();
-        Ok(entries(&config_map)?.iter().map(RoleMapping::read).collect())
+        Ok(entries(map_roles(&config_map))?.iter().map(RoleMapping::read).collect())
     }
 
     /// Adds a role, or the groups that its entry lacks. It refuses to rename a user that someone has mapped.
@@ -85,13 +85,13 @@ impl Kube {
         let mut attempt = 0;
         loop {
             let live: Value = found(self.read(Request::get(AWS_AUTH)).await)?.unwrap_or_default();
-            let before = entries(&live)?;
+            let before = entries(map_roles(&live))?;
             let mut after = before.clone();
             edit(&mut after)?;
             if after == before {
                 return Ok(());
             }
-            let data = json!({"mapRoles": serde_saphyr::to_string(&after).map_err(unusable)?});
+            let data = json!({"mapRoles": rewrite(map_roles(&live), &before, &after)?});
             let write = match live["metadata"].get("resourceVersion") {
                 Some(version) => {
                     Request::merge(AWS_AUTH, &json!({"metadata": {"resourceVersion": version}, "data": data}))
@@ -110,8 +110,44 @@ impl Kube {
     }
 }
 
-fn entries(config_map: &Value) -> Result<Vec<Value>, Error> {
-    let text = config_map["data"]["mapRoles"].as_str().unwrap_or_default();
+fn map_roles(config_map: &Value) -> &str {
+    config_map["data"]["mapRoles"].as_str().unwrap_or_default()
+}
+
+/// Keeps the lines of the entries that stay, with the comments above them, since people edit this list by
+/// hand. A list in any style but one `-` per entry is written afresh.
+fn rewrite(text: &str, before: &[Value], after: &[Value]) -> Result<String, Error> {
+    let indent = text.lines().find(|line| line.trim_start().starts_with('-'));
+    let indent = indent.and_then(|line| line.split('-').next()).unwrap_or_default();
+    let (mut blocks, mut comments) = (Vec::<String>::new(), String::new());
+    for line in text.lines() {
+        comments += &format!("{line}\n");
+        if line.starts_with(&format!("{indent}-")) {
+            blocks.push(String::new());
+        }
+        if let Some(block) = blocks.last_mut()
+            && !matches!(line.trim_start().chars().next(), None | Some('#'))
+        {
+            *block += &std::mem::take(&mut comments);
+        }
+    }
+    let mut spliced = String::new();
+    for entry in after {
+        match before.iter().zip(&blocks).find(|(old, _)| *old == entry) {
+            Some((_, block)) => spliced += block,
+            None => spliced
+                .extend(yaml(std::slice::from_ref(entry))?.lines().map(|line| format!("{indent}{line}\n"))),
+        }
+    }
+    spliced += &comments;
+    if entries(&spliced).is_ok_and(|entries| entries == after) { Ok(spliced) } else { yaml(after) }
+}
+
+fn yaml(entries: &[Value]) -> Result<String, Error> {
+    serde_saphyr::to_string(&entries).map_err(unusable)
+}
+
+fn entries(text: &str) -> Result<Vec<Value>, Error> {
     Ok(serde_saphyr::from_str::<Option<_>>(text).map_err(unusable)?.unwrap_or_default())
 }
 

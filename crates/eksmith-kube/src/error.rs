@@ -48,7 +48,11 @@ impl Error {
 
     /// Whether the same call may well succeed later.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Refused { status: 429 | 500.., .. })
+        match self {
+            // Server-side apply answers 500 to a manifest that does not fit its schema.
+            Self::Refused { status: 429 | 500.., message, .. } => !message.contains("typed patch object"),
+            _ => self.is_unreachable(),
+        }
     }
 
     pub(crate) fn has_status(&self, code: u16) -> bool {
