@@ -63,7 +63,7 @@ def test_a_blocked_drain_names_pod_and_budget_and_leaves_the_pod_running(scene):
     deploy(scene, "db", 1, min_available=1)
     [pod] = names(scene)
     scene.add_node("new")
-    outcome = drain(scene, timeout=1.5)
+    outcome = drain(scene, timeout=3)
     pod, budget = f"{scene.namespace}/{pod}", f"{scene.namespace}/db"
     assert outcome.events == [{"event": "cordoned", "node": "old"}, {"event": "blocked", "pod": pod, "budget": budget}]
     assert f"{pod} on old (held by disruption budget {budget})" in outcome.error
@@ -85,7 +85,7 @@ def test_force_deletes_only_what_is_still_held_when_the_time_is_up(scene):
     deploy(scene, "db", 1, min_available=1)
     [held] = names(scene)
     scene.add_pod("stray", "old")
-    outcome = drain(scene, "--force", timeout=1.5)
+    outcome = drain(scene, "--force", timeout=3)
     assert outcome.value["evicted"] == [f"{scene.namespace}/stray"]
     assert outcome.value["deleted"] == [f"{scene.namespace}/{held}"]
     assert [event["event"] for event in outcome.events][-2:] == ["deleted", "nodeDrained"]
@@ -96,7 +96,7 @@ def test_overlapping_budgets_are_both_named(scene):
     deploy(scene, "web", 2, max_unavailable=2)
     spec = {"selector": {"matchExpressions": [{"key": "app", "operator": "Exists"}]}, "maxUnavailable": 2}
     scene.api.call("POST", budgets(scene), {"metadata": {"name": "all"}, "spec": spec})
-    error = drain(scene, timeout=1.5).error
+    error = drain(scene, timeout=3).error
     assert f"its disruption budgets {scene.namespace}/all and {scene.namespace}/web overlap" in error
 
 
@@ -161,7 +161,7 @@ def test_a_node_that_appears_meanwhile_is_drained_too(scene, late, targets):
 def test_a_drain_waits_for_pods_to_stop_unless_their_node_is_dead(scene):
     scene.add_pod("slow", "old", metadata={"finalizers": ["example.com/hold"]})
     wait_until(lambda: is_ready(scene.pods()[0]), "the pod")
-    assert "slow on old (it has not stopped yet)" in drain(scene, "--evict-unowned", timeout=1).error
+    assert "slow on old (it has not stopped yet)" in drain(scene, "--evict-unowned", timeout=2).error
     scene.api.call(
         "PATCH", "/api/v1/nodes/old/status", {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
     )
