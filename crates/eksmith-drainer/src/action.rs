@@ -48,7 +48,7 @@ impl Action {
     /// that the instance ends then even if this function fails. A drain timeout that fits the hook needs none.
     pub fn heartbeat_time(&self, now: SystemTime, stop: SystemTime) -> Option<SystemTime> {
         let last = self.deadline - LONGEST_HOOK_TIMEOUT;
-        (now < last).then_some(if last < stop { last } else { now })
+        (now < last).then_some(if last <= stop { last } else { now })
     }
 }
 
