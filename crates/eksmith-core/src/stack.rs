@@ -137,6 +137,10 @@ pub const SETTINGS: &str = "/Metadata/eksmith/settings";
 /// tags on an Auto Scaling group from other people's.
 pub const ASG_TAGS: &str = "/Metadata/eksmith/asgTags";
 
+/// The JSON pointer to a group template's record of its [`crate::model::Update`], which says how to drain the
+/// group once the spec no longer has it.
+pub const UPDATE: &str = "/Metadata/eksmith/update";
+
 /// Something of which a cluster has only one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shared {
@@ -216,6 +220,8 @@ pub mod output {
     pub const DIGEST: &str = "EksmithDigest";
     /// Every stack: [`super::FORMAT`].
     pub const FORMAT: &str = "EksmithFormat";
+    /// Also the name of the parameter that it repeats. See [`super::Input::PinnedFor`].
+    pub const PINNED_FOR: &str = "PinnedFor";
     /// Network.
     pub const VPC_ID: &str = "VpcId";
     /// Network: these three are followed by the zone's number, from 1.

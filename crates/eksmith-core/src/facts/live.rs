@@ -35,7 +35,9 @@ pub struct LiveStack {
     pub part: Part,
     /// As CloudFormation spells it.
     pub status: String,
-    /// When it was last written to, in seconds since 1970.
+    /// In seconds since 1970.
+    pub created_at: i64,
+    /// When it was last written to.
     pub changed_at: i64,
     pub parameters: Pairs,
     pub outputs: Pairs,

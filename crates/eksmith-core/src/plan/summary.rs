@@ -22,6 +22,19 @@ pub struct Change {
     pub blocking_budgets: Vec<String>,
 }
 
+impl Change {
+    pub(super) fn new(part: Part, effect: Effect) -> Self {
+        let (settings, drift, notes, blocking_budgets) = Default::default();
+        Self { part, effect, nodes: 0, drains: 0, settings, drift, notes, blocking_budgets }
+    }
+
+    pub(super) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
 /// In order of weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

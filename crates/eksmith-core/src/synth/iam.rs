@@ -92,7 +92,7 @@ pub(super) fn describe_cluster(target: &Target) -> Value {
 }
 
 /// A role or user as IAM tells them apart: whatever the case, and with or without the path.
-pub(super) fn identity(arn: &str) -> String {
+pub fn identity(arn: &str) -> String {
     let kind = arn.split('/').next().unwrap_or(arn);
     format!("{kind}/{}", name_in(arn)).to_lowercase()
 }

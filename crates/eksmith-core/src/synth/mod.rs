@@ -29,6 +29,7 @@ use std::collections::BTreeSet;
 pub use access::admins;
 pub use addon::before_nodes;
 pub use check::check;
+pub use iam::identity;
 pub use karpenter::karpenter_helm_values;
 pub use kube::kube_fill;
 pub use node_role::{RoleMapping, node_role_part, role_mappings};

@@ -27,6 +27,15 @@ pub struct RoleMapping {
     pub groups: Vec<String>,
 }
 
+impl RoleMapping {
+    pub(crate) fn of_nodes(part: Part, output: &'static str, role: Option<String>, windows: bool) -> Self {
+        let groups = ["system:bootstrappers", "system:nodes"].into_iter();
+        let groups: BTreeSet<&str> = groups.chain(windows.then_some("eks:kube-proxy-windows")).collect();
+        let username = "system:node:{{EC2PrivateDNSName}}".into();
+        Self { part, output, role, username, groups: groups.into_iter().map(String::from).collect() }
+    }
+}
+
 /// The stack of a role that the spec makes. A role with another name or path is another stack, so that the old
 /// one can serve its nodes until they are gone.
 pub fn node_role_part(cluster: &Cluster, id: &NodeRoleId) -> Part {
@@ -182,12 +191,6 @@ pub fn role_mappings(cluster: &Cluster) -> Vec<RoleMapping> {
     if cluster.access.entries_supported {
         return Vec::new();
     }
-    let nodes = |part, output, role, windows: bool| {
-        let groups = ["system:bootstrappers", "system:nodes"].into_iter();
-        let groups: BTreeSet<&str> = groups.chain(windows.then_some("eks:kube-proxy-windows")).collect();
-        let username = "system:node:{{EC2PrivateDNSName}}".into();
-        RoleMapping { part, output, role, username, groups: groups.into_iter().map(String::from).collect() }
-    };
     let mut mappings = Vec::new();
     for (part, groups) in users(cluster) {
         let (key, group) = groups[0];
@@ -196,10 +199,10 @@ pub fn role_mappings(cluster: &Cluster) -> Vec<RoleMapping> {
             NodeRole::Existing { arn } => (super::part(Kind::Group, key), Some(arn.clone())),
             NodeRole::OfInstanceProfile => (super::part(Kind::Group, key), None),
         };
-        mappings.push(nodes(part, output::ROLE_ARN, role, group.os.is_windows()));
+        mappings.push(RoleMapping::of_nodes(part, output::ROLE_ARN, role, group.os.is_windows()));
     }
     if cluster.autoscaler == Autoscaler::Karpenter {
-        mappings.push(nodes(super::karpenter::part(), output::NODE_ROLE_ARN, None, false));
+        mappings.push(RoleMapping::of_nodes(super::karpenter::part(), output::NODE_ROLE_ARN, None, false));
     }
     if matches!(cluster.drainer, Drainer::Lambda { .. }) {
         let name = super::lambda::kubernetes_name(&cluster.target);

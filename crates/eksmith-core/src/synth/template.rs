@@ -20,8 +20,8 @@ pub(super) struct Template<'a> {
     pub after: Vec<Part>,
     /// The user's tags, for every resource that takes any.
     pub user_tags: Pairs,
-    /// Of a group: what goes on record at [`crate::stack::ASG_TAGS`].
-    pub asg_tags: Option<Pairs>,
+    /// What goes on record beside the settings, such as [`crate::stack::ASG_TAGS`].
+    pub records: Map<String, Value>,
     part: Part,
     inputs: BTreeMap<String, Input>,
     parameters: Map<String, Value>,
@@ -41,7 +41,7 @@ impl<'a> Template<'a> {
             shared: None,
             after: Vec::new(),
             user_tags: cluster.tags.clone(),
-            asg_tags: None,
+            records: Map::new(),
             part: part.into(),
             inputs: BTreeMap::new(),
             parameters: Map::new(),
@@ -83,10 +83,10 @@ impl<'a> Template<'a> {
 
     /// Keeps with the stack what its image or version was chosen for. The output puts the parameter to use.
     pub fn record_pin(&mut self) {
-        let purpose = self.parameter_or("PinnedFor", Input::PinnedFor, Some(""));
+        let purpose = self.parameter_or(output::PINNED_FOR, Input::PinnedFor, Some(""));
         // CloudFormation refuses an output that is empty.
         self.conditions.insert("IsPinned".into(), json!({"Fn::Not": [{"Fn::Equals": [purpose, ""]}]}));
-        self.outputs.insert("PinnedFor".into(), json!({"Condition": "IsPinned", "Value": purpose}));
+        self.outputs.insert(output::PINNED_FOR.into(), json!({"Condition": "IsPinned", "Value": purpose}));
     }
 
     /// A property that is sent while the stack is created, and left out from then on.
@@ -190,8 +190,8 @@ impl<'a> Template<'a> {
             "Description": format!("{} of the EKS cluster {}, by eksmith", self.part, target.name),
             "Metadata": {"eksmith": {"settings": self.settings.into_pairs()}},
         });
-        if let Some(tags) = self.asg_tags {
-            template["Metadata"]["eksmith"]["asgTags"] = json!(tags);
+        for (name, record) in self.records {
+            template["Metadata"]["eksmith"][name] = record;
         }
         let sections = [
             ("Parameters", self.parameters),

@@ -30,6 +30,7 @@ pub(crate) fn live_stack(stack: &Stack) -> Option<LiveStack> {
         id: stack.stack_id()?.to_owned(),
         part: tags.get(names::PART_TAG)?.parse().ok()?,
         status: status(stack).to_owned(),
+        created_at: stack.creation_time().map_or(0, |time| time.secs()),
         changed_at: stack.last_updated_time().or(stack.creation_time()).map_or(0, |time| time.secs()),
         parameters: pairs(stack.parameters().iter().map(|it| (it.parameter_key(), it.parameter_value()))),
         outputs: outputs(stack),

@@ -62,7 +62,8 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value, key: &str, group: &NodeGrou
     if !group.has_own_image() {
         t.record_pin();
     }
-    t.asg_tags = Some(tags::asg_tags(cluster, key, group));
+    t.records.insert("asgTags".into(), json!(tags::asg_tags(cluster, key, group)));
+    t.records.insert("update".into(), json!(group.update));
     t.output(output::GROUP_TYPE, kind);
     t.output(output::GROUP_NAME, common.name);
     t.output(output::ROLE_ARN, common.role);
