@@ -5,10 +5,12 @@
 
 pub mod bootstrap;
 pub mod catalog;
+pub mod check;
 pub mod facts;
 pub mod finding;
 pub mod model;
 pub mod names;
 pub mod plan;
+pub mod spec;
 pub mod stack;
 pub mod synth;

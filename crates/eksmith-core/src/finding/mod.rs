@@ -44,13 +44,17 @@ macro_rules! codes {
 }
 
 pub mod change;
+pub mod reading;
 pub mod synth;
 
 /// Every code, under the heading of when it is found.
-pub const SECTIONS: &[(&str, &[&Code])] =
-    &[("Making templates", synth::ALL), ("Changing a live cluster", change::ALL)];
+pub const SECTIONS: &[(&str, &[&Code])] = &[
+    ("Reading a spec", reading::ALL),
+    ("Making templates", synth::ALL),
+    ("Changing a live cluster", change::ALL),
+];
 
-/// The way from the top of the spec to one setting. A list position is its index as text.
+/// The way from the top of the spec to one setting. An item of a list is named by its index or by its text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct KeyPath(pub Vec<String>);
 

@@ -2,19 +2,25 @@
 
 mod cluster;
 mod group;
+mod needs;
 mod network;
+mod print;
 mod region;
 mod role;
 mod version;
+mod words;
 
 use std::collections::BTreeMap;
 
 pub use cluster::*;
 pub use group::*;
+pub use needs::{NODE_ENDPOINTS, POD_IDENTITY_AGENT};
 pub use network::*;
 pub use region::{Partition, Region};
 pub use role::*;
 pub use version::Version;
+pub use words::Word;
+pub(crate) use words::words;
 
 /// Tags or labels.
 pub type Pairs = BTreeMap<String, String>;

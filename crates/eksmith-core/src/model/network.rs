@@ -86,3 +86,10 @@ pub enum Subnets {
     /// Sorted, since order means nothing and must not replace a group.
     Ids(Vec<String>),
 }
+
+impl NewVpc {
+    /// The one of its ranges that shares addresses with `other`.
+    pub fn overlap(&self, other: Ipv4Net) -> Option<Ipv4Net> {
+        [self.cidr].into_iter().chain(self.pod_cidr).find(|own| own.contains(&other) || other.contains(own))
+    }
+}

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::group::LONGEST_SIGNAL_WAIT;
 use super::network::{LONGEST_POD_PREFIX, LONGEST_VPC_PREFIX, MOST_ZONES};
 use super::template::compact;
-use super::{ToSpec, access, addon, lambda, tags};
+use super::{access, addon, lambda, tags};
 use crate::finding::synth::*;
 use crate::finding::{Finding, KeyPath};
 use crate::model::{Cluster, Drainer, GroupKind, NodeGroup, Strategy, Vpc};

@@ -121,11 +121,3 @@ fn record_subnet_tier(t: &mut Template, subnets: &Subnets) {
         Subnets::Ids(_) => {}
     }
 }
-
-trait ToSpec {
-    fn to_spec(&self) -> serde_json::Value {
-        serde_json::Value::Null
-    }
-}
-
-impl ToSpec for Cluster {}

@@ -1,0 +1,58 @@
+//! What follows from a cluster's settings taken together.
+
+use std::collections::BTreeSet;
+
+use super::{Autoscaler, Cluster, Drainer, Strategy, Via};
+
+/// The add-on that hands Pod Identity credentials to pods.
+pub const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
+
+/// The VPC endpoints without which no node joins from a subnet that has no route to the internet.
+pub const NODE_ENDPOINTS: [&str; 4] = ["ec2", "ecr.api", "ecr.dkr", "s3"];
+
+impl Cluster {
+    /// Whether pods run on EC2 nodes other than Auto Mode's, or nothing says yet where they will run.
+    pub fn expects_ordinary_nodes(&self) -> bool {
+        !self.node_groups.is_empty()
+            || self.autoscaler == Autoscaler::Karpenter
+            || (self.auto_mode.is_none() && self.fargate_profiles.is_empty())
+    }
+
+    /// Whether any role reaches its pods by Pod Identity.
+    pub fn uses_pod_identity(&self) -> bool {
+        self.service_accounts.values().any(|account| account.via == Via::PodIdentity)
+            || self.addons.values().any(|addon| addon.identity.is_some())
+            || self.autoscaler != Autoscaler::None
+            || matches!(self.drainer, Drainer::Handler { .. })
+    }
+
+    /// The add-ons that the cluster has unless the spec sets them to `false`.
+    pub fn needed_addons(&self) -> Vec<&'static str> {
+        let (own, nodes) = (self.target.attach.is_none(), self.expects_ordinary_nodes());
+        let needs = [
+            ("vpc-cni", own && nodes),
+            ("kube-proxy", own && nodes),
+            ("coredns", own && (nodes || !self.fargate_profiles.is_empty())),
+            (POD_IDENTITY_AGENT, nodes && self.uses_pod_identity()),
+        ];
+        needs.into_iter().filter_map(|(name, needed)| needed.then_some(name)).collect()
+    }
+
+    /// What `endpoints: required` stands for: the services that the nodes, and what eksmith runs on them, call.
+    pub fn required_endpoints(&self) -> BTreeSet<&'static str> {
+        let signals =
+            self.node_groups.values().any(|group| group.update.strategy == Strategy::CloudFormation);
+        let needs: [(bool, &[&str]); 9] = [
+            (true, &NODE_ENDPOINTS),
+            (self.oidc, &["sts"]),
+            (self.uses_pod_identity(), &["eks-auth"]),
+            (signals, &["cloudformation"]),
+            (self.auto_mode.is_some(), &["eks-auth"]),
+            (matches!(self.autoscaler, Autoscaler::ClusterAutoscaler { .. }), &["autoscaling", "eks"]),
+            (self.autoscaler == Autoscaler::Karpenter, &["eks", "sqs", "ssm"]),
+            (matches!(self.drainer, Drainer::Handler { .. }), &["autoscaling", "sqs"]),
+            (matches!(self.drainer, Drainer::Lambda { .. }), &["autoscaling", "eks"]),
+        ];
+        needs.into_iter().filter(|(needed, _)| *needed).flat_map(|(_, services)| services).copied().collect()
+    }
+}
