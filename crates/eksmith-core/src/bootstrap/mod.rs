@@ -1,23 +1,70 @@
 //! The user data that makes an instance a node.
+//!
+//! Each OS has a file with a `render` and a `check`: what the one cannot honour, the other refuses. A change
+//! to the bytes replaces every user's nodes, so snapshots guard them.
 
+mod al2;
+mod al2023;
+mod amazon_linux;
+mod arguments;
+mod bottlerocket;
+mod cloud_init;
+mod kubelet;
+mod mime;
+mod node;
+mod pods;
+mod quote;
+mod shape;
 mod user_data;
+mod windows;
 
+pub use pods::max_pods;
 pub use user_data::{Piece, UserData};
 
 use crate::finding::Finding;
-use crate::model::{Cluster, NodeGroup};
+use crate::finding::bootstrap::USER_DATA_TOO_LARGE;
+use crate::model::{Cluster, NodeGroup, Os};
+use node::Node;
 
-/// The user data of the group called `key`.
-pub fn user_data(_cluster: &Cluster, _key: &str, _group: &NodeGroup) -> UserData {
-    UserData::default()
+/// EC2's limit on user data, before base64.
+const LIMIT: usize = 16_384;
+/// For what EKS merges in: the cluster's coordinates, two certificates while they rotate, and its labels.
+const ROOM_FOR_EKS: usize = 4_096;
+
+/// The user data of the group called `key`. A group with its own launch template has none of ours.
+pub fn user_data(cluster: &Cluster, key: &str, group: &NodeGroup) -> UserData {
+    if group.launch_template.is_some() {
+        return UserData::default();
+    }
+    let node = Node::new(cluster, key, group);
+    let text = match node.os {
+        Os::Al2023 => al2023::render(&node),
+        Os::Al2 => al2::render(&node),
+        Os::Bottlerocket => bottlerocket::render(&node),
+        Os::Windows2019 | Os::Windows2022 | Os::Windows2025 => windows::render(&node),
+    };
+    node.blanks.cut(&text)
 }
 
-/// The limit on pods that the user data sets. Absent: the node, or EKS, works it out.
-pub fn max_pods(_cluster: &Cluster, group: &NodeGroup) -> Option<u32> {
-    group.kubelet.max_pods
-}
+/// Whatever in `kubelet` and `bootstrap` would not reach the group's nodes, or would keep them from joining.
+pub fn check(cluster: &Cluster, key: &str, group: &NodeGroup) -> Vec<Finding> {
+    if group.launch_template.is_some() {
+        return Vec::new();
+    }
+    let node = Node::new(cluster, key, group);
+    let mut findings = match node.os {
+        Os::Al2023 => al2023::check(&node),
+        Os::Al2 => al2::check(&node),
+        Os::Bottlerocket => bottlerocket::check(&node),
+        Os::Windows2019 | Os::Windows2022 | Os::Windows2025 => windows::check(&node),
+    };
+    findings.extend(pods::check(cluster, key, group));
 
-/// Whatever the group's OS cannot honour.
-pub fn check(_cluster: &Cluster, _key: &str, _group: &NodeGroup) -> Vec<Finding> {
-    Vec::new()
+    let room = if node.join.is_none() { ROOM_FOR_EKS } else { 0 };
+    let size = user_data(cluster, key, group).longest() + room;
+    if size > LIMIT {
+        let message = format!("user data is {size} bytes with what AWS adds; the limit is {LIMIT}");
+        findings.push(Finding::new(USER_DATA_TOO_LARGE, node.at("bootstrap"), message));
+    }
+    findings
 }

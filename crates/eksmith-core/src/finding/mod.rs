@@ -43,6 +43,7 @@ macro_rules! codes {
     };
 }
 
+pub mod bootstrap;
 pub mod change;
 pub mod reading;
 pub mod synth;
@@ -50,6 +51,7 @@ pub mod synth;
 /// Every code, under the heading of when it is found.
 pub const SECTIONS: &[(&str, &[&Code])] = &[
     ("Reading a spec", reading::ALL),
+    ("Node user data", bootstrap::ALL),
     ("Making templates", synth::ALL),
     ("Changing a live cluster", change::ALL),
 ];
