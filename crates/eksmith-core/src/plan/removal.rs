@@ -72,21 +72,7 @@ impl Planner<'_> {
         for each in hollow {
             self.delete(&each.stack, &After::new());
         }
-        let Some(oldest) = serving.iter().map(|each| self.held[&each.stack].created_at).min() else { return };
-        let parts: BTreeSet<Part> = serving.iter().map(|each| self.held[&each.stack].part.clone()).collect();
-
-        let mut taken_over = self.with_access(&self.all_ready(&[Kind::Group]));
-        for (stack, update) in staying {
-            let held = &self.held[stack];
-            // A newer group may be the old one under another key, and an earlier run may have left it unready.
-            let takes_over = parts.contains(&held.part) || held.created_at > oldest;
-            if let Some(group) = self.group_ref(stack).filter(|_| takes_over) {
-                let part = held.part.clone();
-                let after = self.with_access(&self.ready[&part]);
-                let action = Action::AwaitReady { group, update: *update, required: true };
-                taken_over.extend(self.step(&part, format!("wait for the nodes of {part}"), &after, action));
-            }
-        }
+        let taken_over = self.await_successors(&serving, staying);
         let serving: Vec<_> =
             serving.into_iter().filter_map(|each| Some((self.group_ref(&each.stack)?, each))).collect();
         let mut frozen = After::new();
@@ -114,6 +100,30 @@ impl Planner<'_> {
             }
             self.ready.entry(held.part).or_default().extend(gone);
         }
+    }
+
+    /// The successor of a replaced group is its next generation. That of a removed one may be any newer group,
+    /// since a rename looks the same, and an earlier run may have left that group unready.
+    fn await_successors(&mut self, leaving: &[Leaving], staying: &[(String, Update)]) -> After {
+        let leaving: Vec<(Part, i64)> = leaving
+            .iter()
+            .map(|each| &self.held[&each.stack])
+            .map(|held| (held.part.clone(), held.created_at))
+            .collect();
+        let removed = leaving.iter().filter(|(part, _)| !self.cluster.node_groups.contains_key(&part.key));
+        let oldest_removed = removed.min_by_key(|(_, created_at)| *created_at);
+        let mut ready = self.with_access(&self.all_ready(&[Kind::Group]));
+        for (stack, update) in staying {
+            let (part, created_at) = (self.held[stack].part.clone(), self.held[stack].created_at);
+            let renamed = oldest_removed.filter(|(_, removed_at)| created_at > *removed_at);
+            let predecessor = leaving.iter().find(|(old, _)| *old == part).or(renamed);
+            if let (Some((predecessor, _)), Some(group)) = (predecessor, self.group_ref(stack)) {
+                let after = self.with_access(&self.ready[&part]);
+                let action = Action::AwaitReady { group, update: *update, required: true };
+                ready.extend(self.step(predecessor, format!("wait for the nodes of {part}"), &after, action));
+            }
+        }
+        ready
     }
 
     /// Deletes a group whose nodes need no more draining.

@@ -68,6 +68,13 @@ pub(super) fn attachment_tags(cluster: &Cluster, key: &str, group: &NodeGroup) -
 
 pub(super) fn instance_tags(cluster: &Cluster, key: &str, group: &NodeGroup) -> Pairs {
     let mut tags = attachment_tags(cluster, key, group);
+    // A node keeps the pod network that it started with, so a new one has to change the launch template.
+    let modes =
+        [(cluster.network.custom_networking, "subnets"), (cluster.network.prefix_delegation, "prefixes")];
+    let modes: Vec<&str> = modes.into_iter().filter(|(on, _)| *on).map(|(_, mode)| mode).collect();
+    if !modes.is_empty() {
+        tags.insert("eksmith:pod-network".into(), modes.join("+"));
+    }
     if group.kind == GroupKind::SelfManaged {
         tags.insert(cluster_key(&cluster.target), "owned".into());
         tags.insert(drain_key(&cluster.target), "true".into());
