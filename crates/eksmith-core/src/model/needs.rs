@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Autoscaler, Cluster, Drainer, Strategy, Via};
+use super::{Autoscaler, Cluster, Drainer, NodeGroup, Strategy, Via};
+use crate::spec::suggest::{choose, quoted};
 
 /// The add-on that hands Pod Identity credentials to pods.
 pub const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
@@ -11,6 +12,15 @@ pub const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
 pub const NODE_ENDPOINTS: [&str; 4] = ["ec2", "ecr.api", "ecr.dkr", "s3"];
 
 impl Cluster {
+    /// The group that someone asks for by name, or a message that says which there are.
+    pub fn group_named(&self, name: &str) -> Result<&NodeGroup, String> {
+        self.node_groups.get(name).ok_or_else(|| {
+            let names: Vec<_> = self.node_groups.keys().map(String::as_str).collect();
+            let others = if names.is_empty() { "It has none.".into() } else { choose(name, &names) };
+            format!("the spec has no node group {}. {others}", quoted(name))
+        })
+    }
+
     /// Whether pods run on EC2 nodes other than Auto Mode's, or nothing says yet where they will run.
     pub fn expects_ordinary_nodes(&self) -> bool {
         !self.node_groups.is_empty()

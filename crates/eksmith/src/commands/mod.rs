@@ -1,0 +1,35 @@
+//! One file for each command. Those that need no AWS start no async runtime.
+
+mod completions;
+mod init;
+mod schema;
+mod synth;
+mod userdata;
+mod validate;
+
+use clap::Subcommand;
+
+use crate::failure::Failure;
+
+#[derive(Subcommand)]
+pub enum Command {
+    Init(init::Init),
+    Validate(validate::Validate),
+    Synth(synth::Synth),
+    Userdata(userdata::Userdata),
+    Schema(schema::Schema),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub fn run(self) -> Result<(), Failure> {
+        match self {
+            Self::Init(command) => command.run(),
+            Self::Validate(command) => command.run(),
+            Self::Synth(command) => command.run(),
+            Self::Userdata(command) => command.run(),
+            Self::Schema(command) => command.run(),
+            Self::Completions(command) => command.run(),
+        }
+    }
+}

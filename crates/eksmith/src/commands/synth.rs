@@ -1,0 +1,80 @@
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+use eksmith_core::synth;
+use serde_json::Value;
+
+use crate::failure::Failure;
+use crate::input::SpecArgs;
+use crate::output;
+use crate::render::{counted, manifest};
+
+const MANIFEST: &str = "eksmith.manifest.json";
+
+/// What CloudFormation takes without a bucket.
+const INLINE_LIMIT: usize = 51_200;
+
+/// Write the CloudFormation templates, and a manifest of their order and parameters
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  eksmith synth --out templates && cfn-lint templates/*.template.json
+
+Templates that an earlier run wrote there and this one does not are removed. Other files are left alone.")]
+pub struct Synth {
+    #[command(flatten)]
+    spec: SpecArgs,
+    /// The directory to write to
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    out: PathBuf,
+}
+
+impl Synth {
+    pub fn run(self) -> Result<(), Failure> {
+        let (cluster, _) = self.spec.load()?;
+        let stacks = synth::stacks(&cluster);
+        let file_of =
+            |stack: &eksmith_core::stack::Stack| manifest::template_file(&cluster.target, &stack.part);
+        let current: BTreeSet<_> = stacks.iter().map(file_of).collect();
+        let write = || -> io::Result<()> {
+            fs::create_dir_all(&self.out)?;
+            // In this order, a run that is cut off leaves no template that the manifest does not list.
+            for stale in written_earlier(&self.out).difference(&current) {
+                fs::remove_file(self.out.join(stale))
+                    .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            }
+            fs::write(
+                self.out.join(MANIFEST),
+                serde_json::to_string_pretty(&manifest::of(&cluster, &stacks))? + "\n",
+            )?;
+            stacks.iter().try_for_each(|stack| {
+                fs::write(self.out.join(file_of(stack)), template_text(&stack.template)?)
+            })
+        };
+        let out = self.out.display();
+        write().map_err(|error| Failure::Run(format!("cannot write to {out}: {error}")))?;
+        output::note(format!("Wrote {} and {MANIFEST} to {out}.", counted(stacks.len(), "template")));
+        Ok(())
+    }
+}
+
+/// The templates that the directory's manifest lists, as far as they are names that eksmith gives.
+fn written_earlier(dir: &Path) -> BTreeSet<String> {
+    let manifest =
+        fs::read(dir.join(MANIFEST)).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    let stacks = manifest.iter().filter_map(|manifest| manifest["stacks"].as_array()).flatten();
+    let is_ours = |file: &&str| {
+        let stack = file.strip_suffix(manifest::TEMPLATE_SUFFIX).unwrap_or_default();
+        stack.starts_with("eksmith-") && stack.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    };
+    stacks.filter_map(|stack| stack["template"].as_str()).filter(is_ours).map(String::from).collect()
+}
+
+/// Indented, unless only the compact form can be deployed as it is.
+fn template_text(template: &Value) -> serde_json::Result<String> {
+    let indented = serde_json::to_string_pretty(template)? + "\n";
+    if indented.len() <= INLINE_LIMIT { Ok(indented) } else { serde_json::to_string(template) }
+}

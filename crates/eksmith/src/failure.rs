@@ -1,0 +1,37 @@
+//! How a command ends when it does not succeed.
+
+use std::process::ExitCode;
+
+use crate::output;
+use crate::render::{ERROR, harmless};
+
+/// Why a command stopped, which decides its exit status.
+#[derive(Debug)]
+pub enum Failure {
+    /// The run failed. Status 1.
+    Run(String),
+    /// Bad input, and nothing changed. Status 2.
+    Input(String),
+    /// Bad input, whose findings have been shown. Status 2.
+    Refused,
+}
+
+impl Failure {
+    /// Says what has not been said yet, and gives the exit status.
+    pub fn report(self) -> ExitCode {
+        if let Self::Run(message) | Self::Input(message) = &self {
+            let lines: Vec<_> = message.lines().map(harmless).collect();
+            output::note(format!("{ERROR}error{ERROR:#}: {}", lines.join("\n")));
+        }
+        ExitCode::from(match self {
+            Self::Run(_) => 1,
+            Self::Input(_) | Self::Refused => 2,
+        })
+    }
+}
+
+impl From<eksmith_deploy::Error> for Failure {
+    fn from(error: eksmith_deploy::Error) -> Self {
+        Self::Run(error.to_string())
+    }
+}
