@@ -8,6 +8,7 @@ pub mod catalog;
 pub mod check;
 pub mod facts;
 pub mod finding;
+pub mod import;
 pub mod model;
 pub mod names;
 pub mod plan;

@@ -120,7 +120,7 @@ impl Loaded {
 }
 
 /// Text as it is whichever editor saved it: no byte order mark, and LF line ends.
-fn normalised(text: String) -> String {
+pub(crate) fn normalised(text: String) -> String {
     if !text.starts_with('\u{feff}') && !text.contains('\r') {
         return text;
     }

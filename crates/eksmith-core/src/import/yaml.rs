@@ -1,0 +1,56 @@
+//! Reads the two formats that are YAML, with the spec's own parser.
+
+use super::document::Doc;
+use super::input::{At, Input, Lines, Shape};
+use super::{Error, Kind};
+use crate::finding::Finding;
+use crate::spec::tree::{Node, Value};
+use crate::spec::yaml::documents;
+
+/// The file's documents. A key that is there twice is an error, since one of its values would be lost.
+pub fn read(text: &str) -> Result<Vec<Input>, Error> {
+    let lines = Lines::of(text);
+    let nodes = parse(text).map_err(|fault| Error::Syntax {
+        line: lines.at(fault.span.map_or(0, |span| span.start)),
+        message: format!("{}. {}", fault.message, fault.help),
+    })?;
+    Ok(nodes.iter().map(|node| convert("", node.span.start, node, &|offset| lines.at(offset))).collect())
+}
+
+/// The map in a setting whose text is JSON or YAML.
+pub fn embedded(at: At) -> Option<Doc> {
+    let problem = match parse(at.text()?).as_deref() {
+        Ok([]) => return None,
+        Ok([node]) if node.entries().is_some() => {
+            return convert("", 0, node, &|_| at.line().unwrap_or(1)).at().tree();
+        }
+        Ok(_) => "it is not one map of settings".into(),
+        Err(fault) => fault.message.clone(),
+    };
+    at.remark(Kind::Lost, problem);
+    None
+}
+
+fn parse(text: &str) -> Result<Vec<Node>, Finding> {
+    let mut faults = Vec::new();
+    let nodes = documents(0, text, &mut faults)?;
+    faults.into_iter().next().map_or(Ok(nodes), Err)
+}
+
+fn convert(key: &str, offset: usize, node: &Node, line: &dyn Fn(usize) -> usize) -> Input {
+    let shape = match &node.value {
+        Value::Null { .. } => Shape::Null,
+        Value::Scalar { text, plain } => Shape::Scalar { text: text.to_string(), bare: *plain },
+        Value::List(items) => {
+            Shape::List(items.iter().map(|item| convert("", item.span.start, item, line)).collect())
+        }
+        Value::Map(entries) => {
+            let mut entries: Vec<_> = entries.iter().collect();
+            entries.sort_by_key(|(_, entry)| entry.key.start);
+            Shape::Map(
+                entries.iter().map(|(key, entry)| convert(key, entry.key.start, &entry.node, line)).collect(),
+            )
+        }
+    };
+    Input::new(key, line(offset), shape)
+}
