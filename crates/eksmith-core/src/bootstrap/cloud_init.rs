@@ -47,10 +47,9 @@ fn made_ready(part: Part) -> Result<Part, String> {
     };
     let (media_type, body) = match media_type {
         CLOUD_CONFIG => {
-            let keys: BTreeMap<String, IgnoredAny> = serde_saphyr::from_str(&text).map_err(|error| {
-                let cause = error.to_string();
-                format!("it is not a cloud-config mapping: {}", cause.lines().next().unwrap_or_default())
-            })?;
+            let options = serde_saphyr::options! { ignore_binary_tag_for_string: true, with_snippet: false };
+            let keys: BTreeMap<String, IgnoredAny> = serde_saphyr::from_str_with_options(&text, options)
+                .map_err(|error| format!("it is not a cloud-config mapping: {error}"))?;
             match declared {
                 _ if keys.contains_key("apiVersion") => (NODE_CONFIG, text),
                 Some(_) => (CLOUD_CONFIG, text),

@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::finding::bootstrap::{BAD_NODE_SETTING, BOOTSTRAP_CONFLICT, UNKNOWN_NODE_SETTING};
 use crate::finding::{Finding, KeyPath};
 use crate::model::Tree;
+use crate::spec::suggest;
 
 /// What a value must look like. Names that share a shape are listed in one string, between spaces.
 pub(super) enum Shape {
@@ -63,7 +64,7 @@ impl Shape {
             _ => {
                 let free = known().filter(|(_, shape)| !matches!(shape, Self::Reserved(_)));
                 let names: Vec<&str> = free.map(|(name, _)| name).collect();
-                finding(BAD_NODE_SETTING).help(format!("Use one of: {}.", names.join(", ")))
+                finding(BAD_NODE_SETTING).help(suggest::choose(key, &names))
             }
         }]
     }

@@ -68,3 +68,44 @@ fn windows_year(os: Os) -> Option<u16> {
         Os::Al2023 | Os::Al2 | Os::Bottlerocket => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_follow_each_family() {
+        use Architecture::{Arm64, X86_64};
+        let version = Version { minor: 32 };
+        let eks = "eks/optimized-ami/1.32/amazon-linux";
+        for (os, architecture, variant, folder, release) in [
+            (
+                Os::Al2023,
+                Arm64,
+                Variant::Nvidia,
+                format!("{eks}-2023/arm64/nvidia/recommended"),
+                "release_version",
+            ),
+            (Os::Al2, Arm64, Variant::Standard, format!("{eks}-2-arm64/recommended"), "release_version"),
+            (Os::Al2, X86_64, Variant::Neuron, format!("{eks}-2-gpu/recommended"), "release_version"),
+            (
+                Os::Bottlerocket,
+                X86_64,
+                Variant::Nvidia,
+                "bottlerocket/aws-k8s-1.32-nvidia-fips/x86_64/latest".into(),
+                "image_version",
+            ),
+        ] {
+            let flavour = ImageFlavour { os, architecture, variant, fips: os == Os::Bottlerocket };
+            assert_eq!(flavour.image_parameter(version), format!("/aws/service/{folder}/image_id"));
+            assert_eq!(flavour.release_parameter(version), Some(format!("/aws/service/{folder}/{release}")));
+        }
+        let full =
+            ImageFlavour { os: Os::Windows2022, architecture: X86_64, variant: Variant::Full, fips: false };
+        assert_eq!(
+            full.image_parameter(version),
+            "/aws/service/ami-windows-latest/Windows_Server-2022-English-Full-EKS_Optimized-1.32/image_id"
+        );
+        assert_eq!(full.release_parameter(version), None);
+    }
+}
