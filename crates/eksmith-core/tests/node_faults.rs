@@ -69,6 +69,7 @@ fn what_would_override_ours() {
         bootstrap: {settings: {kubelet: {flags: [--v=3]}}} => bootstrap.settings.kubelet.flags
         kubelet: {args: [--v=3, --node-labels=a=b]} => kubelet.args.1
         kubelet: {args: ["--v=3 --max-pods 9"]} => kubelet.args.0
+        type: selfManaged, instanceProfile: p, launchTemplate: {id: lt-0123456789abcdef0, version: 1}, update: {strategy: cloudFormation} => update.strategy
         kubelet: {maxPods: 5, config: {maxPods: 6}} => kubelet.config.maxPods
         kubelet: {config: {healthzPort: 0}}, bootstrap: {after: ls} => kubelet.config.healthzPort
         os: al2, type: selfManaged, bootstrap: {args: [--kubelet-extra-args, x]} => bootstrap.args.0

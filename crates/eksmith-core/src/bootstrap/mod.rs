@@ -22,7 +22,7 @@ pub use pods::max_pods;
 pub use user_data::{Piece, UserData};
 
 use crate::finding::Finding;
-use crate::finding::bootstrap::USER_DATA_TOO_LARGE;
+use crate::finding::bootstrap::{BOOTSTRAP_CONFLICT, USER_DATA_TOO_LARGE};
 use crate::model::{Cluster, NodeGroup, Os};
 use node::Node;
 
@@ -48,10 +48,13 @@ pub fn user_data(cluster: &Cluster, key: &str, group: &NodeGroup) -> UserData {
 
 /// Whatever in `kubelet` and `bootstrap` would not reach the group's nodes, or would keep them from joining.
 pub fn check(cluster: &Cluster, key: &str, group: &NodeGroup) -> Vec<Finding> {
-    if group.launch_template.is_some() {
-        return Vec::new();
-    }
     let node = Node::new(cluster, key, group);
+    if group.launch_template.is_some() {
+        let message =
+            "CloudFormation would wait for a signal, which eksmith cannot add to your launch template";
+        let finding = Finding::new(BOOTSTRAP_CONFLICT, node.at("update.strategy"), message);
+        return Vec::from_iter(node.signal.map(|_| finding.help("Use `rolling` or `blueGreen`.")));
+    }
     let mut findings = match node.os {
         Os::Al2023 => al2023::check(&node),
         Os::Al2 => al2::check(&node),
