@@ -12,6 +12,7 @@ pub mod import;
 pub mod model;
 pub mod names;
 pub mod plan;
+pub mod preflight;
 pub mod spec;
 pub mod stack;
 pub mod synth;

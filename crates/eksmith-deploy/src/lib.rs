@@ -5,7 +5,10 @@
 mod aws;
 mod error;
 mod event;
+pub mod observe;
+mod preflight;
 
 pub use aws::Aws;
 pub use error::{Error, Result, StepFailure};
 pub use event::Event;
+pub use preflight::preflight;

@@ -6,10 +6,10 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::{GroupKind, Pairs, Taint, Version};
-use crate::stack::{ClusterAttribute, Part};
+use crate::model::{GroupKind, Pairs, Taint, Target, Version};
+use crate::stack::{ClusterAttribute, Kind, Part};
 
-/// What can be read knowing only the [`Target`](crate::model::Target).
+/// What can be read knowing only the [`Target`].
 #[derive(Clone, Debug, Default)]
 pub struct Live {
     pub caller: Caller,
@@ -20,6 +20,20 @@ pub struct Live {
     pub cluster: Option<LiveCluster>,
     /// By the name of the group's stack. A group that was deleted by hand has no entry.
     pub groups: BTreeMap<String, LiveGroup>,
+}
+
+impl Live {
+    /// The stack of a part that has only one.
+    pub fn stack(&self, part: &Part) -> Option<&LiveStack> {
+        self.stacks.values().find(|stack| stack.part == *part)
+    }
+
+    /// The live cluster, unless it merely has the name that the spec wants for its own.
+    pub fn cluster_of(&self, target: &Target) -> Option<&LiveCluster> {
+        let made_it =
+            self.stack(&Kind::Cluster.into()).is_some_and(|stack| stack.status != "ROLLBACK_COMPLETE");
+        self.cluster.as_ref().filter(|_| made_it || target.attach.is_some())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -104,6 +118,15 @@ pub struct EndpointAccess {
 }
 
 impl LiveCluster {
+    /// The ARN that the IAM OIDC provider for its issuer has, or would have.
+    pub fn oidc_provider_arn(&self) -> Option<String> {
+        let [_, partition, _, _, account, ..] = self.arn.split(':').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let issuer = self.attribute(ClusterAttribute::OidcIssuer)?;
+        Some(format!("arn:{partition}:iam::{account}:oidc-provider/{issuer}"))
+    }
+
     /// Absent while the cluster is still being created.
     pub fn attribute(&self, attribute: ClusterAttribute) -> Option<String> {
         let value = match attribute {

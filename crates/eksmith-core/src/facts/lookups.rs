@@ -27,6 +27,9 @@ pub struct Lookups {
     pub kube: Option<KubeFacts>,
 }
 
+/// EKS puts no control plane in these. Ids, since the names differ from one account to the next.
+pub const REFUSED_ZONES: [&str; 3] = ["use1-az3", "usw1-az2", "cac1-az3"];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Zone {
     pub id: String,

@@ -1,8 +1,11 @@
 //! What AWS and Kubernetes reported, as plain data. It may be stale by the time it is used.
 
+mod complete;
+mod identity;
 mod live;
 mod lookups;
 
+pub use identity::Identity;
 pub use live::*;
 pub use lookups::*;
 

@@ -43,6 +43,7 @@ macro_rules! codes {
     };
 }
 
+pub mod account;
 pub mod bootstrap;
 pub mod change;
 pub mod reading;
@@ -53,6 +54,7 @@ pub const SECTIONS: &[(&str, &[&Code])] = &[
     ("Reading a spec", reading::ALL),
     ("Node user data", bootstrap::ALL),
     ("Making templates", synth::ALL),
+    ("Checking the account", account::ALL),
     ("Changing a live cluster", change::ALL),
 ];
 

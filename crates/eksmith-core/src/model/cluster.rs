@@ -118,6 +118,19 @@ pub struct Addon {
     pub implied: bool,
 }
 
+impl Addon {
+    /// One that the spec does not list.
+    pub fn implied() -> Self {
+        Self {
+            version: AddonVersion::Default,
+            config: Tree::new(),
+            resolve_conflicts: ResolveConflicts::Preserve,
+            identity: None,
+            implied: true,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AddonVersion {
     /// EKS's default for the cluster's version, pinned at first apply.

@@ -312,11 +312,14 @@ impl NodeGroup {
         self.kind == GroupKind::Managed && !self.has_own_image()
     }
 
+    /// The instance types that it lists, and the one that the user's own launch template names.
+    pub fn all_types(&self) -> impl Iterator<Item = &InstanceType> {
+        self.instance_types.iter().chain(self.launch_template.iter().flat_map(|own| &own.instance_type))
+    }
+
     /// The EKS image that fits the group. Absent while none of its instance types is known.
     pub fn image_flavour(&self) -> Option<ImageFlavour> {
-        let in_template = self.launch_template.iter().flat_map(|own| &own.instance_type);
-        let known: Vec<Hardware> =
-            self.instance_types.iter().chain(in_template).filter_map(|kind| kind.hardware).collect();
+        let known: Vec<Hardware> = self.all_types().filter_map(|kind| kind.hardware).collect();
         let architecture = known.first()?.architecture;
         let implied = match known.iter().find_map(|hardware| hardware.accelerator) {
             _ if self.os.is_windows() => Variant::Core,

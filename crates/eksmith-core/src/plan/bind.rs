@@ -8,14 +8,11 @@ use serde_json::Value;
 use super::Binding;
 use super::planner::{Planner, Wanted};
 use super::shape::Shape;
-use crate::facts::Zone;
+use crate::facts::{REFUSED_ZONES, Zone};
 use crate::finding::change::{NO_SUBNET_IN_ZONES, ZONES_UNUSABLE};
 use crate::finding::{Finding, KeyPath};
 use crate::model::{Subnets, Version, Vpc, Zones};
 use crate::stack::{Input, Kind, Part, Stack, output};
-
-/// EKS puts no control plane in these. Ids, since the names differ from one account to the next.
-const REFUSED_ZONES: [&str; 3] = ["use1-az3", "usw1-az2", "cac1-az3"];
 
 /// The name of the parameter that takes this input.
 pub(super) fn parameter_for<'a>(stack: &'a Stack, input: &Input) -> Option<&'a str> {

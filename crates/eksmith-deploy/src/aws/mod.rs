@@ -4,8 +4,14 @@ mod call;
 mod cluster;
 mod credentials;
 mod groups;
+mod identities;
+mod inventory;
+mod keys;
+mod machines;
+mod owned;
 mod stacks;
 mod transport;
+mod vpc;
 
 use std::sync::{Arc, OnceLock};
 

@@ -10,8 +10,8 @@ use crate::finding::reading::UNUSED;
 use crate::finding::{Finding, KeyPath};
 use crate::model::{
     Addon, AddonIdentity, AddonVersion, AutoMode, Autoscaler, ControlPlane, Drainer, Endpoint,
-    FargateProfile, FargateSelector, GroupKind, Network, NodeGroup, ResolveConflicts, Role, Support, Tree,
-    Vpc, Word,
+    FargateProfile, FargateSelector, GroupKind, Network, NodeGroup, ResolveConflicts, Role, Support, Vpc,
+    Word,
 };
 use crate::spec::read::{Either, Named};
 use crate::spec::written::{self, AutoscalerKind, DrainerKind, LogType, NodePool};
@@ -178,16 +178,6 @@ impl Resolver<'_> {
             (name, FargateProfile { selectors, subnets: sorted(profile.subnets) })
         };
         Named::kept(profiles).map(resolve).collect()
-    }
-}
-
-pub(super) fn implied_addon() -> Addon {
-    Addon {
-        version: AddonVersion::Default,
-        config: Tree::new(),
-        resolve_conflicts: ResolveConflicts::Preserve,
-        identity: None,
-        implied: true,
     }
 }
 

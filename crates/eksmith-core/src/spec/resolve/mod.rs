@@ -200,7 +200,7 @@ impl<'a> Resolver<'a> {
 fn add_what_follows(cluster: &mut Cluster, removed_addons: &[String]) {
     for name in cluster.needed_addons() {
         if !removed_addons.iter().any(|removed| removed == name) {
-            cluster.addons.entry(name.into()).or_insert_with(cluster::implied_addon);
+            cluster.addons.entry(name.into()).or_insert_with(crate::model::Addon::implied);
         }
     }
     let required = cluster.required_endpoints();

@@ -1,0 +1,95 @@
+//! Add-ons against what EKS says of them, and the Lambda drainer's package.
+
+use jsonschema::error::ValidationErrorKind;
+use serde_json::Value;
+
+use super::{Judge, list};
+use crate::finding::{KeyPath, account};
+use crate::model::{Addon, AddonVersion, Drainer};
+use crate::stack::{Kind, Part};
+use crate::synth;
+
+impl Judge<'_> {
+    pub(super) fn addons(&mut self) {
+        for (name, addon) in &self.cluster.addons {
+            let (part, at) = (synth::part(Kind::Addon, name), KeyPath::of("addons").name(name));
+            if !self.deployments.contains_key(&part) {
+                continue;
+            }
+            let is_new = self.facts.live.stack(&part).is_none() && self.may_collide(&part);
+            if is_new && self.ask(&self.survey.addons, (), &at).is_some_and(|all| all.contains(name)) {
+                let message = format!("the cluster has the add-on `{name}`, which this spec did not make");
+                let help = "Leave it out of the spec. Or hand it over: `aws eks delete-addon --preserve` keeps its \
+                            pods running, and `resolveConflicts: overwrite` adopts them.";
+                self.advise(account::NAME_TAKEN, &at, message, help);
+            }
+            self.addon_release(name, addon, &part, &at);
+        }
+    }
+
+    fn addon_release(&mut self, name: &str, addon: &Addon, part: &Part, at: &KeyPath) -> Option<()> {
+        let version = self.cluster.version?;
+        let offered = &self.facts.lookups.addon_versions.get(&(name.to_owned(), version))?.compatible;
+        if let AddonVersion::Exact(exact) = &addon.version
+            && !offered.contains(exact)
+            && (self.brings(part, exact) || self.upgrades().is_some())
+        {
+            let message = format!("EKS does not offer {exact} of `{name}` for Kubernetes {version}");
+            let help = match &offered[..] {
+                [] => "It offers no version of it. Check the add-on's name.".into(),
+                _ => format!("It offers {}.", list(offered)),
+            };
+            self.advise(account::ADDON_VERSION, &at.keys("version"), message, help);
+            return None;
+        }
+        let release =
+            self.parameters(part).into_iter().find(|value| offered.iter().any(|known| known == value))?;
+        if !addon.config.is_empty() {
+            self.addon_config(name, release, addon, &at.keys("config"));
+        }
+        None
+    }
+
+    fn addon_config(&mut self, name: &str, release: &str, addon: &Addon, at: &KeyPath) -> Option<()> {
+        let key = (name.to_owned(), release.to_owned());
+        let text = &self.ask(&self.survey.addon_configurations, key, at)?.as_ref()?.schema;
+        let schema =
+            serde_json::from_str(text).ok().and_then(|schema| jsonschema::validator_for(&schema).ok());
+        let Some(schema) = schema else {
+            let message =
+                format!("not checked: the configuration of `{name}`, as EKS gives no usable schema");
+            self.advise(account::CHECK_SKIPPED, at, message, "EKS checks it when the add-on is deployed.");
+            return None;
+        };
+        let help = format!(
+            "`aws eks describe-addon-configuration --addon-name {name} --addon-version {release}` prints the schema."
+        );
+        for error in schema.iter_errors(&Value::Object(addon.config.clone())) {
+            let at = error.instance_path().iter().fold(at.clone(), |at, step| at.name(step));
+            match error.kind() {
+                ValidationErrorKind::AdditionalProperties { unexpected } => {
+                    for key in unexpected {
+                        let message = format!("`{name}` {release} has no setting `{key}` here");
+                        self.advise(account::ADDON_CONFIG, &at.name(key), message, &help);
+                    }
+                }
+                _ => {
+                    self.advise(account::ADDON_CONFIG, &at, format!("for `{name}` {release}, {error}"), &help)
+                }
+            }
+        }
+        None
+    }
+
+    /// A function that exists keeps the package that it has.
+    pub(super) fn package(&mut self) {
+        let Drainer::Lambda { package } = &self.cluster.drainer else { return };
+        if self.facts.lookups.package.is_none() && self.creates(Part::new(Kind::Drainer, "lambda")) {
+            let message = match package {
+                Some(path) => format!("the Lambda package {} does not exist", path.display()),
+                None => "the Lambda package eksmith-drainer.zip is not beside the eksmith executable".into(),
+            };
+            self.report(account::PACKAGE_MISSING, &KeyPath::of("drainer.package"), message);
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! An existing network: its subnets, ranges and security groups.
+
+use std::collections::BTreeSet;
+
+use ipnet::IpNet;
+
+use super::{DefaultRoute, Judge, SubnetFacts, list};
+use crate::facts::REFUSED_ZONES;
+use crate::finding::{KeyPath, account};
+use crate::model::{ExistingVpc, IpFamily, NodeGroup, Subnets, Vpc};
+use crate::plan::Effect;
+use crate::stack::{Kind, Part, resource};
+use crate::synth;
+
+/// What EKS demands of each of the control plane's subnets.
+const CONTROL_PLANE_ADDRESSES: u32 = 6;
+
+/// Subnets with their ids.
+pub(super) type Placed<'a> = Vec<(&'a str, &'a SubnetFacts)>;
+
+impl<'a> Judge<'a> {
+    /// The cluster's VPC, if it exists.
+    pub(super) fn vpc(&self) -> Option<&'a str> {
+        match &self.cluster.network.vpc {
+            Vpc::Existing(vpc) => Some(&vpc.id),
+            Vpc::New(_) | Vpc::Attached => self.live_cluster().map(|live| live.vpc_id.as_str()),
+        }
+    }
+
+    /// All of these subnets, once each is known to exist in the cluster's VPC.
+    pub(super) fn subnets(
+        &mut self,
+        ids: impl IntoIterator<Item = &'a str>,
+        at: &KeyPath,
+    ) -> Option<Placed<'a>> {
+        let find = |id| {
+            let at = &at.name(id);
+            let subnet = self.find(&self.survey.subnets, "subnet", id, at)?;
+            self.is_in_vpc("subnet", id, &subnet.vpc, at).then_some((id, subnet))
+        };
+        // Collected first, so that one which is not known yet does not put off the questions about the rest.
+        Vec::from_iter(ids.into_iter().map(find)).into_iter().collect()
+    }
+
+    pub(super) fn is_in_vpc(&mut self, noun: &str, id: &str, found_in: &str, at: &KeyPath) -> bool {
+        let fits = self.vpc() == Some(found_in);
+        if !fits {
+            let ours = self
+                .vpc()
+                .map_or("the cluster gets a new one".into(), |vpc| format!("the cluster is in {vpc}"));
+            self.report(account::WRONG_VPC, at, format!("{noun} `{id}` is in {found_in}, but {ours}"));
+        }
+        fits
+    }
+
+    pub(super) fn security_groups(&mut self, ids: &[String], at: &KeyPath) {
+        for id in ids {
+            let at = &at.name(id);
+            if let Some(group) = self.find(&self.survey.security_groups, "security group", id, at) {
+                self.is_in_vpc("security group", id, &group.vpc, at);
+            }
+        }
+    }
+
+    pub(super) fn control_plane_network(&mut self) {
+        let (Some(plane), part) = (&self.cluster.control_plane, Part::from(Kind::Cluster)) else { return };
+        if self.touches(&part, "securityGroups") {
+            self.security_groups(&plane.security_groups, &KeyPath::of("controlPlane.securityGroups"));
+        }
+        let Vpc::Existing(vpc) = &self.cluster.network.vpc else { return };
+        if self.creates(Kind::Cluster) {
+            self.existing_vpc(vpc);
+        }
+        if self.touches(&part, "subnets") {
+            let at = match (&plane.subnets[..], &vpc.private_subnets[..]) {
+                ([], []) => "network.publicSubnets",
+                ([], _) => "network.privateSubnets",
+                _ => "controlPlane.subnets",
+            };
+            self.control_plane_subnets(&part, &KeyPath::of(at));
+        }
+        if self.touches(&Part::new(Kind::Addon, "vpc-cni"), "podSubnets") {
+            self.subnets(vpc.pod_subnets.iter().map(String::as_str), &KeyPath::of("network.podSubnets"));
+        }
+    }
+
+    fn existing_vpc(&mut self, vpc: &'a ExistingVpc) -> Option<()> {
+        self.subnets(vpc.private_subnets.iter().map(String::as_str), &KeyPath::of("network.privateSubnets"));
+        self.subnets(vpc.public_subnets.iter().map(String::as_str), &KeyPath::of("network.publicSubnets"));
+        let (id, at) = (&vpc.id, KeyPath::of("network.vpc"));
+        let ranges = self.find(&self.survey.vpc_ranges, "VPC", id, &at)?;
+        if self.ask(&self.survey.vpc_dns, id, &at) == Some(&false) {
+            self.report(
+                account::VPC_DNS,
+                &at,
+                format!("{id} has DNS resolution or DNS host names switched off"),
+            );
+        }
+        let services = IpNet::V4(self.cluster.network.service_cidr?);
+        let range = ranges.iter().find(|range| range.contains(&services) || services.contains(*range))?;
+        let message = format!("the service range {services} overlaps {range} of {id}");
+        self.report(account::SERVICE_RANGE_IN_VPC, &KeyPath::of("network.serviceCidr"), message);
+        None
+    }
+
+    fn control_plane_subnets(&mut self, part: &Part, at: &KeyPath) -> Option<()> {
+        let properties =
+            &self.deployments.get(part).copied()?.template["Resources"][resource::CLUSTER]["Properties"];
+        let ids =
+            properties["ResourcesVpcConfig"]["SubnetIds"].as_array()?.iter().filter_map(|id| id.as_str());
+        let old_ids = self.live_cluster().map_or(&[][..], |live| &live.subnet_ids);
+        let (subnets, old) = (self.subnets(ids, at), self.subnets(old_ids.iter().map(String::as_str), at));
+        let subnets = subnets?;
+        for (id, subnet) in subnets.iter().filter(|(id, _)| !old_ids.iter().any(|old| old == id)) {
+            let SubnetFacts { zone, zone_id, free_addresses: free, .. } = subnet;
+            let at = &at.name(id);
+            if REFUSED_ZONES.contains(&zone_id.as_str()) {
+                let message =
+                    format!("subnet `{id}` is in {zone} ({zone_id}), where EKS runs no control plane");
+                let help =
+                    "Name the other subnets in `controlPlane.subnets`. Nodes may still run in this one.";
+                self.advise(account::SUBNET_ZONES, at, message, help);
+            }
+            if *free < CONTROL_PLANE_ADDRESSES {
+                let message =
+                    format!("subnet `{id}` has {free} free addresses; EKS needs {CONTROL_PLANE_ADDRESSES}");
+                self.report(account::SUBNET_FULL, at, message);
+            }
+        }
+        self.ipv6(&subnets, at);
+        let (wanted, old) = (zones(&subnets), zones(&old?));
+        if wanted.len() < 2 {
+            let message =
+                format!("the control plane needs two zones, and its subnets are all in {}", list(wanted));
+            self.report(account::SUBNET_ZONES, at, message);
+        } else if !old.is_empty() && wanted != old {
+            let message =
+                format!("the control plane must stay in the zones that it was made in: {}", list(old));
+            self.report(account::SUBNET_ZONES, at, message);
+        }
+        None
+    }
+
+    fn ipv6(&mut self, subnets: &Placed, at: &KeyPath) {
+        if self.cluster.network.ip_family == IpFamily::Ipv6 {
+            for (id, _) in subnets.iter().filter(|(_, subnet)| !subnet.assigns_ipv6_addresses) {
+                let message = format!("the cluster uses IPv6, and subnet `{id}` assigns no IPv6 addresses");
+                let help = "Give the subnet an IPv6 range, and switch on AssignIpv6AddressOnCreation.";
+                self.advise(account::SUBNET_UNFIT, &at.name(id), message, help);
+            }
+        }
+    }
+
+    /// The existing subnets that a choice stands for, and where they were written.
+    fn chosen(&self, choice: &'a Subnets, at: KeyPath) -> (Vec<&'a str>, KeyPath) {
+        let public = *choice == Subnets::Public;
+        let (ids, at) = match (choice, &self.cluster.network.vpc) {
+            (Subnets::Ids(ids), _) => (&ids[..], at),
+            (_, Vpc::Existing(vpc)) if public => {
+                (&vpc.public_subnets[..], KeyPath::of("network.publicSubnets"))
+            }
+            (_, Vpc::Existing(vpc)) => (&vpc.private_subnets[..], KeyPath::of("network.privateSubnets")),
+            (_, Vpc::New(_)) => (&[][..], at),
+            (_, Vpc::Attached) => {
+                let all = self.live_cluster().into_iter().flat_map(|live| &live.subnet_ids);
+                let fits =
+                    |id: &&String| self.facts.lookups.subnets.get(*id).is_some_and(|it| it.public == public);
+                return (all.filter(fits).map(String::as_str).collect(), at);
+            }
+        };
+        (ids.iter().map(String::as_str).collect(), at)
+    }
+
+    /// The names of the zones that a group's nodes are launched in.
+    pub(super) fn group_zones(&self, group: &'a NodeGroup) -> BTreeSet<&'a str> {
+        let lookups = &self.facts.lookups;
+        let (ids, _) = self.chosen(&group.subnets, KeyPath::default());
+        let mut zones: BTreeSet<&str> =
+            ids.iter().filter_map(|id| lookups.subnets.get(*id)).map(|subnet| subnet.zone.as_str()).collect();
+        if !matches!(group.subnets, Subnets::Ids(_)) {
+            let pinned = self.parameters(&Kind::Network.into());
+            zones.extend(
+                lookups.zones.iter().filter(|it| pinned.contains(&&*it.id)).map(|it| it.name.as_str()),
+            );
+        }
+        zones.retain(|zone| group.zones.is_empty() || group.zones.iter().any(|wanted| wanted == zone));
+        zones
+    }
+
+    pub(super) fn group_subnets(&mut self, part: &Part, group: &'a NodeGroup, at: &KeyPath) -> Option<()> {
+        self.pod_subnets(group);
+        let (mut ids, at) = self.chosen(&group.subnets, at.keys("subnets"));
+        let (zones, known) = (self.group_zones(group), &self.facts.lookups.subnets);
+        ids.retain(|id| known.get(*id).is_none_or(|subnet| zones.contains(subnet.zone.as_str())));
+        if ids.is_empty() {
+            return None;
+        }
+        let routes = self.vpc().and_then(|vpc| self.ask(&self.survey.routes, vpc, &at));
+        let subnets = self.subnets(ids, &at)?;
+        self.ipv6(&subnets, &at);
+        self.room(part, group, &subnets, &at);
+        for (id, subnet) in subnets {
+            self.way_out(id, subnet, routes?.of(id), Some(group), &at.name(id));
+        }
+        None
+    }
+
+    fn pod_subnets(&mut self, group: &'a NodeGroup) {
+        let Vpc::Existing(ExistingVpc { pod_subnets, .. }) = &self.cluster.network.vpc else { return };
+        let subnets = pod_subnets.iter().filter_map(|id| self.facts.lookups.subnets.get(id));
+        let covered: BTreeSet<&str> = subnets.map(|subnet| subnet.zone.as_str()).collect();
+        let bare = &self.group_zones(group) - &covered;
+        if !pod_subnets.is_empty() && !bare.is_empty() {
+            let message = format!("nodes run in {}, where there is no pod subnet", list(bare));
+            self.report(account::SUBNET_ZONES, &KeyPath::of("network.podSubnets"), message);
+        }
+    }
+
+    fn room(&mut self, part: &Part, group: &NodeGroup, subnets: &Placed, at: &KeyPath) {
+        let Some(change) = self.changes.get(part) else { return };
+        let nodes = match change.effect {
+            Effect::Create | Effect::Replace => change.nodes,
+            _ => group.update.batch.of(change.nodes).min(change.nodes),
+        };
+        let network = &self.cluster.network;
+        // The VPC CNI fills a node's first interface before any pod asks.
+        let each = match group
+            .all_types()
+            .filter_map(|kind| kind.hardware)
+            .map(|it| it.addresses_per_interface)
+            .max()
+        {
+            _ if network.custom_networking || network.ip_family == IpFamily::Ipv6 => 1,
+            _ if network.prefix_delegation => 17,
+            addresses => addresses.unwrap_or(1),
+        };
+        let free: u32 = subnets.iter().map(|(_, subnet)| subnet.free_addresses).sum();
+        let (ids, wanted) = (list(subnets.iter().map(|(id, _)| id)), nodes.saturating_mul(each));
+        if free < wanted {
+            let code = if free < nodes { account::SUBNET_FULL } else { account::SUBNET_NEARLY_FULL };
+            let message = format!(
+                "{nodes} new nodes of `{}` take {wanted} addresses; {free} are free in {ids}",
+                part.key
+            );
+            self.report(code, at, message);
+        }
+    }
+
+    pub(super) fn fargate_subnets(&mut self) {
+        for (key, profile) in &self.cluster.fargate_profiles {
+            if !self.touches(&synth::part(Kind::Fargate, key), "subnets") {
+                continue;
+            }
+            let at = KeyPath::of("fargateProfiles").name(key).keys("subnets");
+            let (ids, at) = match &profile.subnets[..] {
+                [] => self.chosen(&Subnets::Private, at),
+                ids => (ids.iter().map(String::as_str).collect(), at),
+            };
+            let Some(vpc) = self.vpc().filter(|_| !ids.is_empty()) else { continue };
+            let (routes, subnets) = (self.ask(&self.survey.routes, vpc, &at), self.subnets(ids, &at));
+            let Some((routes, subnets)) = routes.zip(subnets) else { continue };
+            for (id, subnet) in subnets {
+                if routes.of(id).default_route == DefaultRoute::InternetGateway {
+                    let message = format!("subnet `{id}` is public, and Fargate takes only private ones");
+                    self.report(account::SUBNET_UNFIT, &at.name(id), message);
+                } else {
+                    self.way_out(id, subnet, routes.of(id), None, &at.name(id));
+                }
+            }
+        }
+    }
+}
+
+fn zones<'a>(subnets: &Placed<'a>) -> BTreeSet<&'a str> {
+    subnets.iter().map(|(_, subnet)| subnet.zone.as_str()).collect()
+}
