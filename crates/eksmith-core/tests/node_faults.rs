@@ -87,6 +87,7 @@ fn what_the_node_would_ignore_or_fail_on() {
         bootstrap: {settings: {instance: {disks: {}}}} => bootstrap.settings.instance.disks
         bootstrap: {settings: {instance: {localStorage: {strategy: raid0}}}} => bootstrap.settings.instance.localStorage.strategy
         bootstrap: {settings: {containerd: {config: "[open"}}} => bootstrap.settings.containerd.config
+        kubelet: {config: {maxPods: 0}} => kubelet.config.maxPods
         kubelet: {config: {clusterDns: [10.0.0.2]}} => kubelet.config.clusterDns
         kubelet: {config: {kubeReserved: {cpu: 1}}} => kubelet.config.kubeReserved.cpu
         kubelet: {args: ["--cluster-domain='a'"]} => kubelet.args.0
@@ -125,6 +126,17 @@ fn documents_that_cloud_init_cannot_read() {
         bootstrap: {cloudInit: "Content-Type: multipart/mixed; boundary=b\n\n--b\n\na: b"} => bootstrap.cloudInit
         bootstrap: {cloudInit: "Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/x-shellscript\n#!/bin/sh\n\nls\n--b--"} => bootstrap.cloudInit"##,
     );
+}
+
+#[test]
+fn nesting_has_a_limit() {
+    let nested = |depth| {
+        let wrap =
+            |inner, b| format!(r"Content-Type: multipart/mixed; boundary={b}\n\n--{b}\n{inner}\n--{b}--");
+        findings(&format!("bootstrap: {{cloudInit: \"{}\"}}", (0..depth).fold(r"\na: b".to_string(), wrap)))
+    };
+    assert_eq!(nested(8), [""; 0]);
+    assert_eq!(nested(9), ["bad-cloud-init bootstrap.cloudInit"]);
 }
 
 #[test]

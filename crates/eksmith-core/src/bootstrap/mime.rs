@@ -8,6 +8,7 @@ use super::quote;
 const BOUNDARY: &str = "==EKSMITH==";
 /// The boundary of the document that EKS merges ours into.
 const EKS_BOUNDARY: &str = "//";
+const DEEPEST: usize = 8;
 
 /// One leaf of a document.
 pub(super) struct Part {
@@ -54,8 +55,15 @@ pub(super) fn is_document(text: &str) -> bool {
     ["mime-version", "content-type", "content-transfer-encoding"].contains(&name.as_str())
 }
 
-/// The leaves of a document with LF line ends, however deep they are nested, or what is wrong with it.
+/// The leaves of a document with LF line ends, or what is wrong with it.
 pub(super) fn read(document: &str) -> Result<Vec<Part>, String> {
+    leaves(document, 0)
+}
+
+fn leaves(document: &str, depth: usize) -> Result<Vec<Part>, String> {
+    if depth > DEEPEST {
+        return Err(format!("parts are nested more than {DEEPEST} deep"));
+    }
     let (head, body) = match document.strip_prefix('\n') {
         Some(body) => ("", body),
         None => document.split_once("\n\n").ok_or("no blank line follows a block of headers")?,
@@ -63,7 +71,8 @@ pub(super) fn read(document: &str) -> Result<Vec<Part>, String> {
     let head = head.replace("\n\t", " ").replace("\n ", " ");
     let headers = head.lines().map(|line| {
         let header = line.split_once(':').filter(|(name, _)| {
-            name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') && quote::is_plain(line)
+            name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+                && quote::is_plain(&line.to_ascii_lowercase())
         });
         header.ok_or_else(|| format!("`{line}` stands among headers, with no blank line before it"))
     });
@@ -78,7 +87,7 @@ pub(super) fn read(document: &str) -> Result<Vec<Part>, String> {
         let mut parameters = content_type.filter_map(|parameter| parameter.split_once('='));
         let boundary = parameters.find(|(name, _)| name.eq_ignore_ascii_case("boundary"));
         let boundary = boundary.ok_or("a multipart document names no boundary")?.1.trim_matches('"');
-        let nested = sections(body, boundary)?.into_iter().map(|section| read(&section));
+        let nested = sections(body, boundary)?.into_iter().map(|section| leaves(&section, depth + 1));
         return Ok(nested.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect());
     }
     let body = match header("Content-Transfer-Encoding").unwrap_or("8bit").to_lowercase().as_str() {

@@ -1,6 +1,5 @@
-use std::net::Ipv4Addr;
-
 use super::user_data::{Blank, Blanks};
+use crate::facts;
 use crate::finding::bootstrap::{BOOTSTRAPPED_BY_EKS, NOT_ON_THIS_OS};
 use crate::finding::{Finding, KeyPath};
 use crate::model::{
@@ -90,10 +89,7 @@ impl<'a> Node<'a> {
 
         let blanks = Blanks::absent_from((&cluster.target, group));
         let (service_cidr, dns_address) = match cluster.network.service_cidr {
-            Some(range) => {
-                let dns = Ipv4Addr::from_bits(range.network().to_bits().saturating_add(10));
-                (range.to_string(), dns.to_string())
-            }
+            Some(range) => (range.to_string(), facts::dns_address(range.into()).to_string()),
             None => (blanks.word(Blank::ServiceCidr), blanks.word(Blank::DnsAddress)),
         };
         let join = (!group.eks_bootstraps()).then(|| Join {

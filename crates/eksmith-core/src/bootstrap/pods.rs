@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::finding::bootstrap::{BOOTSTRAP_CONFLICT, MORE_PODS_THAN_ADDRESSES};
+use crate::finding::bootstrap::{BAD_NODE_SETTING, BOOTSTRAP_CONFLICT, MORE_PODS_THAN_ADDRESSES};
 use crate::finding::{Finding, KeyPath};
 use crate::model::{Cluster, Hardware, IpFamily, NodeGroup};
 
@@ -76,6 +76,11 @@ pub(super) fn check(cluster: &Cluster, key: &str, group: &NodeGroup) -> Vec<Find
         Finding::new(BOOTSTRAP_CONFLICT, at(keys), format!("`{first}` sets the limit on pods already"))
     };
     let mut findings: Vec<Finding> = settings.map(repeated).collect();
+    if limit == Some(0) {
+        let message = "the kubelet takes a limit of 0 pods for its default of 110";
+        findings
+            .push(Finding::new(BAD_NODE_SETTING, at(first), message).help("Give 1 or more, or remove it."));
+    }
 
     // Without our VPC CNI, and on Windows, addresses are handed out by other rules.
     if cluster.addons.contains_key("vpc-cni") && !group.os.is_windows() {
