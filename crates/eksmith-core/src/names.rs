@@ -65,6 +65,18 @@ pub fn group_stem(target: &Target, key: &str, group: &NodeGroup) -> String {
     derived(&group_label(target, key, group), &format!("{} {key}", owner(target)), 57)
 }
 
+/// Whether `name` is that of some generation of the group `key`, under any name prefix.
+pub fn is_group_name(target: &Target, key: &str, name: &str) -> bool {
+    let hash = derived("", &format!("{} {key}", owner(target)), 57);
+    name.rsplit_once('-')
+        .is_some_and(|(stem, generation)| stem.ends_with(&hash) && generation.parse::<u32>().is_ok())
+}
+
+/// The key of the tag by which Kubernetes and EKS mark what is a cluster's.
+pub fn cluster_tag(target: &Target) -> String {
+    format!("kubernetes.io/cluster/{}", target.name)
+}
+
 /// The termination lifecycle hook of this owner's self-managed groups.
 pub fn lifecycle_hook(target: &Target) -> String {
     format!("eksmith-{}", owner_id(target))

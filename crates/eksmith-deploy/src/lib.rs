@@ -5,10 +5,14 @@
 mod aws;
 mod error;
 mod event;
+mod execute;
+mod lease;
 pub mod observe;
 mod preflight;
 
 pub use aws::Aws;
 pub use error::{Error, Result, StepFailure};
 pub use event::Event;
+pub use execute::{Options, await_settled, drain_groups, execute, uncordon_groups};
+pub use lease::{Holder, Lease};
 pub use preflight::preflight;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use aws_sdk_autoscaling::types::{AutoScalingGroup, Instance};
+use aws_sdk_autoscaling::types::{AutoScalingGroup, Filter, Instance};
 use aws_sdk_eks::types::Nodegroup;
 use eksmith_core::facts::{LiveGroup, LiveInstance};
 use eksmith_core::model::{GroupKind, Pairs, Taint, TaintEffect, Target, Version};
@@ -28,6 +28,15 @@ pub(crate) struct ScalingGroup {
     pub tags: Pairs,
     /// Those that are not on their way out.
     pub instances: Vec<LiveInstance>,
+    /// How many of them have finished launching.
+    pub in_service: usize,
+    pub suspended: BTreeSet<String>,
+}
+
+impl ScalingGroup {
+    pub fn instance_ids(&self) -> Vec<String> {
+        self.instances.iter().map(|instance| instance.id.clone()).collect()
+    }
 }
 
 impl Aws {
@@ -79,17 +88,33 @@ impl Aws {
         .await?;
         Ok(pages.iter().flatten().map(scaling_group).map(|group| (group.name.clone(), group)).collect())
     }
+
+    pub(crate) async fn scaling_group(&self, name: &str) -> Result<Option<ScalingGroup>> {
+        Ok(self.scaling_groups(vec![name.to_owned()]).await?.remove(name))
+    }
+
+    /// The Auto Scaling groups that have a tag with this key.
+    pub(crate) async fn scaling_groups_tagged(&self, key: &str) -> Result<Vec<ScalingGroup>> {
+        let request = self.autoscaling().describe_auto_scaling_groups().max_records(NAMES_PER_CALL as i32);
+        let request = request.filters(Filter::builder().name("tag-key").values(key).build());
+        let groups = request.into_paginator().items().send().try_collect();
+        let groups = self.call("autoscaling:DescribeAutoScalingGroups", groups).await?;
+        Ok(groups.iter().map(scaling_group).collect())
+    }
 }
 
 fn count(number: Option<i32>) -> u32 {
     number.and_then(|number| number.try_into().ok()).unwrap_or_default()
 }
 
+fn state(instance: &Instance) -> &str {
+    instance.lifecycle_state().map_or("", |state| state.as_str())
+}
+
 fn scaling_group(group: &AutoScalingGroup) -> ScalingGroup {
-    let staying = group.instances().iter().filter(|instance| {
-        let state = instance.lifecycle_state().map_or("", |state| state.as_str());
-        state == "InService" || state.starts_with("Pending")
-    });
+    let stays =
+        |instance: &&Instance| state(instance) == "InService" || state(instance).starts_with("Pending");
+    let staying = group.instances().iter().filter(stays);
     let instances = staying.filter_map(|instance| {
         Some(LiveInstance {
             id: instance.instance_id()?.to_owned(),
@@ -106,6 +131,8 @@ fn scaling_group(group: &AutoScalingGroup) -> ScalingGroup {
         desired: count(group.desired_capacity()),
         tags: pairs(group.tags().iter().map(|tag| (tag.key(), tag.value()))),
         instances: instances.collect(),
+        in_service: group.instances().iter().filter(|instance| state(instance) == "InService").count(),
+        suspended: group.suspended_processes().iter().filter_map(|it| it.process_name.clone()).collect(),
     }
 }
 

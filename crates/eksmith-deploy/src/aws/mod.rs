@@ -12,15 +12,18 @@ mod owned;
 mod stacks;
 mod transport;
 mod vpc;
+pub(crate) mod write;
 
 use std::sync::{Arc, OnceLock};
 
 use aws_config::identity::IdentityCache;
 use aws_config::{AppName, BehaviorVersion, SdkConfig};
 use eksmith_core::model::{Pairs, Region};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
 use credentials::CachedCredentials;
+pub(crate) use groups::ScalingGroup;
+pub(crate) use stacks::StackView;
 #[allow(unused_imports)]
 pub(crate) use stacks::live_stack;
 
@@ -37,6 +40,8 @@ struct Shared {
     credentials: Arc<CachedCredentials>,
     calls: Semaphore,
     clients: Clients,
+    /// Has a receiver for each plan that is being carried out.
+    interrupted: watch::Sender<bool>,
 }
 
 impl Aws {
@@ -64,12 +69,24 @@ impl Aws {
             credentials,
             calls: Semaphore::new(CONCURRENT_CALLS),
             clients: Clients::default(),
+            interrupted: watch::Sender::new(false),
         }))
     }
 
     /// The region that it was made for.
     pub fn region(&self) -> &Region {
         &self.0.region
+    }
+
+    /// Stops every plan that is being carried out on this connection, now or later, and waits until each has
+    /// undone what it would otherwise leave half done. The plans' futures must go on being polled meanwhile.
+    pub async fn interrupt(&self) {
+        self.0.interrupted.send_replace(true);
+        self.0.interrupted.closed().await;
+    }
+
+    pub(crate) fn interruptions(&self) -> watch::Receiver<bool> {
+        self.0.interrupted.subscribe()
     }
 }
 

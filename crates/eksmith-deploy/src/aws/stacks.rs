@@ -1,6 +1,7 @@
 //! CloudFormation stacks.
 
 use aws_sdk_cloudformation::types::Stack;
+use aws_smithy_types::DateTime;
 use eksmith_core::facts::LiveStack;
 use eksmith_core::model::Pairs;
 use eksmith_core::names;
@@ -9,10 +10,45 @@ use super::{Aws, pairs};
 use crate::Result;
 use crate::error::OrAbsent;
 
+/// A stack as a running step sees it, whoever made it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StackView {
+    pub id: String,
+    pub name: String,
+    pub status: String,
+    pub reason: String,
+    pub outputs: Pairs,
+    pub tags: Pairs,
+    pub protected: bool,
+    /// Tells one update from the next when both end in the same status.
+    last_update: (Option<DateTime>, Option<String>),
+}
+
+impl StackView {
+    pub fn is_busy(&self) -> bool {
+        // A stack under review waits for a person, not for AWS.
+        self.status.ends_with("_IN_PROGRESS") && self.status != "REVIEW_IN_PROGRESS"
+    }
+}
+
 impl Aws {
     /// The stack of this name or id, if it exists and eksmith made it.
     pub async fn describe_stack(&self, name: &str) -> Result<Option<LiveStack>> {
         Ok(self.find_stack(name).await?.as_ref().and_then(live_stack))
+    }
+
+    /// The stack of this name or id, if it exists.
+    pub(crate) async fn view_stack(&self, name: &str) -> Result<Option<StackView>> {
+        Ok(self.find_stack(name).await?.map(|stack| StackView {
+            status: status(&stack).to_owned(),
+            outputs: outputs(&stack),
+            tags: tags(&stack),
+            id: stack.stack_id.unwrap_or_default(),
+            name: stack.stack_name.unwrap_or_default(),
+            reason: stack.stack_status_reason.unwrap_or_default(),
+            protected: stack.enable_termination_protection.unwrap_or_default(),
+            last_update: (stack.last_updated_time, stack.change_set_id),
+        }))
     }
 
     async fn find_stack(&self, name: &str) -> Result<Option<Stack>> {
