@@ -55,14 +55,16 @@ def _find(region: Region, params: Json) -> Function:
     return region.table(Function)[name]
 
 
+def _download(region: Region, code: Json) -> bytes:
+    bucket = region.backend("s3").buckets.get(code["S3Bucket"])
+    if bucket is None or bucket.region_name != region.name or code["S3Key"] not in bucket.keys:
+        raise _invalid(f"Error occurred while GetObject: no {code['S3Key']} in a bucket of this region.")
+    return bytes(bucket.keys[code["S3Key"]].value)
+
+
 def _unpack(region: Region, code: Json) -> Path:
     try:
-        package = code.get("ZipFile")
-        if package is None:
-            package = region.call("s3", "get_object", Bucket=code["S3Bucket"], Key=code["S3Key"])["Body"]
-        archive = zipfile.ZipFile(io.BytesIO(package))
-    except AwsError as error:
-        raise _invalid(f"Error occurred while GetObject. S3 Error Code: {error.code}.") from None
+        archive = zipfile.ZipFile(io.BytesIO(code.get("ZipFile") or _download(region, code)))
     except zipfile.BadZipFile:
         raise _invalid("Could not unzip uploaded file. Please check your file, then try to upload again.") from None
     directory = Path(tempfile.mkdtemp(prefix="function-", dir=region.cloud.directory))
