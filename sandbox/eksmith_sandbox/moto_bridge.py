@@ -46,8 +46,8 @@ def call(region: str, model: Any, params: Json) -> Json:
     body = urlencode(sent["body"]) if isinstance(sent["body"], dict) else sent["body"]
     target = sent["url_path"] + ("?" + urlencode(sent["query_string"], doseq=True) if sent["query_string"] else "")
     headers = {name.lower(): value for name, value in sent["headers"].items()}
-    # moto's S3 takes a request without this header for an anonymous one.
-    headers["authorization"] = "internal"
+    # Some of moto's services look for the region here.
+    headers["authorization"] = f"AWS4-HMAC-SHA256 Credential=internal/0/{region}/{service.signing_name}/aws4_request"
     request = Request(sent["method"], target, headers, body.encode() if isinstance(body, str) else body)
     result = parse(model, forward(service.service_name, region, request))
     if error := result.get("Error"):
