@@ -3,6 +3,7 @@
 import base64
 import fnmatch
 import itertools
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,14 @@ from moto.ec2.models.instance_types import INSTANCE_TYPE_OFFERINGS, INSTANCE_TYP
 from ..cloud import Region, operation, page
 from ..errors import AwsError
 from ..names import Json
+
+
+@dataclass
+class PlacementGroup:
+    """moto has none."""
+
+    name: str
+    strategy: str
 
 
 def subnet(region: Region, subnet_id: str) -> Any:
@@ -139,6 +148,38 @@ def delete_network_interface(region: Region, params: Json) -> Json:
 
 
 @operation("ec2")
+def create_nat_gateway(region: Region, params: Json) -> Json:
+    result = region.call_moto("ec2", "create_nat_gateway", params)
+    region.backend("ec2").nat_gateways[result["NatGateway"]["NatGatewayId"]]._eni.status = "in-use"
+    return result
+
+
+def _place_endpoint(region: Region, endpoint_id: str) -> None:
+    """moto's interfaces for an endpoint have no groups, count as detached, and do not follow its subnets."""
+    endpoint = region.backend("ec2").vpc_end_points[endpoint_id]
+    if endpoint.vpc_endpoint_type.lower() == "interface":
+        release_interfaces(region, endpoint.network_interface_ids)
+        subnets, groups = endpoint.subnet_ids or [], endpoint.security_group_ids or []
+        endpoint.network_interface_ids = hold_interfaces(
+            region, subnets, groups, f"VPC Endpoint Interface {endpoint_id}"
+        )
+
+
+@operation("ec2")
+def create_vpc_endpoint(region: Region, params: Json) -> Json:
+    result = region.call_moto("ec2", "create_vpc_endpoint", params)
+    _place_endpoint(region, result["VpcEndpoint"]["VpcEndpointId"])
+    return result
+
+
+@operation("ec2")
+def modify_vpc_endpoint(region: Region, params: Json) -> Json:
+    result = region.call_moto("ec2", "modify_vpc_endpoint", params)
+    _place_endpoint(region, params["VpcEndpointId"])
+    return result
+
+
+@operation("ec2")
 def delete_nat_gateway(region: Region, params: Json) -> Json:
     result = region.call_moto("ec2", "delete_nat_gateway", params)
     ec2 = region.backend("ec2")
@@ -164,7 +205,12 @@ def _check_template_data(data: Json) -> None:
 @operation("ec2")
 def create_launch_template(region: Region, params: Json) -> Json:
     _check_template_data(params["LaunchTemplateData"])
-    return region.call_moto("ec2", "create_launch_template", params)
+    # moto would mix the template's own tags into its data.
+    tags = [tag for specification in params.pop("TagSpecifications", []) for tag in specification["Tags"]]
+    result = region.call_moto("ec2", "create_launch_template", params)
+    if tags:
+        region.call("ec2", "create_tags", Resources=[result["LaunchTemplate"]["LaunchTemplateId"]], Tags=tags)
+    return result
 
 
 @operation("ec2")
@@ -198,6 +244,21 @@ def describe_instance_type_offerings(region: Region, params: Json) -> Json:
         for instance_type in chosen(places[place], "instance-type")
     ]
     return page(offerings, "InstanceTypeOfferings", params, size=params.get("MaxResults", 1000))
+
+
+@operation("ec2")
+def create_placement_group(region: Region, params: Json) -> Json:
+    group = PlacementGroup(params["GroupName"], params.get("Strategy", "cluster"))
+    region.table(PlacementGroup)[group.name] = group
+    return {}
+
+
+@operation("ec2")
+def describe_placement_groups(region: Region, params: Json) -> Json:
+    by_filter = [name for item in params.get("Filters", []) if item["Name"] == "group-name" for name in item["Values"]]
+    wanted = params.get("GroupNames", []) + by_filter
+    groups = [group for name, group in region.table(PlacementGroup).items() if not wanted or name in wanted]
+    return {"PlacementGroups": [{"GroupName": g.name, "Strategy": g.strategy, "State": "available"} for g in groups]}
 
 
 @operation("ec2")

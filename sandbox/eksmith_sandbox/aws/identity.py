@@ -1,4 +1,4 @@
-"""Callers, STS, and the questions that other services ask of IAM."""
+"""Callers, STS, the questions that other services ask of IAM, and what moto's IAM and KMS lack."""
 
 import json
 from datetime import timedelta
@@ -73,6 +73,22 @@ def trusts(region: Region, arn: str, service: str, actions: tuple[str, ...] = ("
 def as_list(value: Any) -> list[Any]:
     """Policies and templates take one value in the place of a list."""
     return value if isinstance(value, list) else [value]
+
+
+@operation("iam")
+def list_instance_profile_tags(region: Region, params: Json) -> Json:
+    profile = region.call("iam", "get_instance_profile", InstanceProfileName=params["InstanceProfileName"])
+    return {"Tags": profile["InstanceProfile"].get("Tags", []), "IsTruncated": False}
+
+
+@operation("kms")
+def describe_key(region: Region, params: Json) -> Json:
+    result = region.call_moto("kms", "describe_key", params)
+    # moto reports AWS's own keys as the customer's.
+    if "alias/aws/" in params["KeyId"]:
+        region.backend("kms").keys[result["KeyMetadata"]["KeyId"]].key_manager = "AWS"
+        result["KeyMetadata"]["KeyManager"] = "AWS"
+    return result
 
 
 @operation("sts")

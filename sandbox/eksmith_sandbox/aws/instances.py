@@ -139,6 +139,9 @@ def check_launchable(region: Region, data: Json, subnet: Any) -> Any:
             raise invalid(f"The security group '{group_id}' does not exist in VPC '{subnet.vpc_id}'")
     if "KeyName" in data and data["KeyName"] not in region.backend("ec2").key_pairs:
         raise invalid(f"The key pair '{data['KeyName']}' does not exist")
+    placement_group = data.get("Placement", {}).get("GroupName")
+    if placement_group and placement_group not in region.table(ec2.PlacementGroup):
+        raise invalid(f"The placement group '{placement_group}' is unknown.")
     if "IamInstanceProfile" in data and not _profile(region, data):
         raise invalid(f"Value ({data['IamInstanceProfile']}) for parameter iamInstanceProfile is invalid.")
     for disk in data.get("BlockDeviceMappings", []):

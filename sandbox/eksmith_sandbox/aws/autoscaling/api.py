@@ -105,6 +105,7 @@ def create_auto_scaling_group(region: Region, params: Json) -> Json:
         "TerminationPolicies": ["Default"],
     } | params
     _check_sizes(settings)
+    _check_target_groups(region, params.get("TargetGroupARNs", []))
     group = Group(region, settings, _resolve_launch(region, settings))
     _tag(group, tags)
     for hook in hooks:
@@ -240,6 +241,26 @@ def set_instance_protection(region: Region, params: Json) -> Json:
         raise _invalid(f"The instance {min(strangers)} is not part of Auto Scaling group {group.name}.")
     for instance_id in params["InstanceIds"]:
         group.members[instance_id].is_protected = params["ProtectedFromScaleIn"]
+    return {}
+
+
+def _check_target_groups(region: Region, arns: list[str]) -> None:
+    if set(arns) - region.backend("elbv2").target_groups.keys():
+        raise _invalid("Provided Target Groups may not be valid. Please ensure they exist and try again.")
+
+
+@operation("autoscaling")
+def attach_load_balancer_target_groups(region: Region, params: Json) -> Json:
+    settings = _find(region, params["AutoScalingGroupName"]).settings
+    _check_target_groups(region, params["TargetGroupARNs"])
+    settings["TargetGroupARNs"] = sorted({*settings.get("TargetGroupARNs", []), *params["TargetGroupARNs"]})
+    return {}
+
+
+@operation("autoscaling")
+def detach_load_balancer_target_groups(region: Region, params: Json) -> Json:
+    settings = _find(region, params["AutoScalingGroupName"]).settings
+    settings["TargetGroupARNs"] = sorted(set(settings.get("TargetGroupARNs", [])) - set(params["TargetGroupARNs"]))
     return {}
 
 

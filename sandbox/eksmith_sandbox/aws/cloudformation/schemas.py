@@ -44,7 +44,8 @@ def differing(resource_type: str, kind: str, old: Json, new: Json) -> set[str]:
 def tags_are_a_map(resource_type: str) -> bool | None:
     """The form of the `Tags` property, or None if the type has none."""
     root = schema(resource_type)
-    return _follow(root, root["properties"]["Tags"]).get("type") == "object" if "Tags" in root["properties"] else None
+    tags = root.get("properties", {}).get("Tags")
+    return _follow(root, tags).get("type") == "object" if tags else None
 
 
 def coerce(resource_type: str, properties: Json) -> Json:

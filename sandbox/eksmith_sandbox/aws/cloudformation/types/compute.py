@@ -95,6 +95,9 @@ class AutoScalingGroup(Resource, type_name="AWS::AutoScaling::AutoScalingGroup")
             settings.setdefault("CapacityRebalance", False)
         self.send("update_auto_scaling_group", settings, AutoScalingGroupName=self.id)
 
+        for verb, arns in zip(("detach", "attach"), self.list_changes(old, "TargetGroupARNs"), strict=True):
+            self.send(f"{verb}_load_balancer_target_groups", AutoScalingGroupName=self.id, TargetGroupARNs=arns)
+
         owner = {"ResourceId": self.id, "ResourceType": "auto-scaling-group"}
         self.send("delete_tags", Tags=[owner | {"Key": key} for key in self.dropped_tags(old)])
         self.send("create_or_update_tags", Tags=[owner | tag for tag in self.list_changes(old, "Tags")[1]])

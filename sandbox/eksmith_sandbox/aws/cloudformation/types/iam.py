@@ -109,6 +109,24 @@ class ManagedPolicy(_IamResource, type_name="AWS::IAM::ManagedPolicy"):
         self.send("delete_policy", PolicyArn=self.id)
 
 
+class InlinePolicy(_IamResource, type_name="AWS::IAM::Policy"):
+    async def create(self) -> None:
+        self.id = self.name("Id", 128)
+        await self.update({})
+
+    async def update(self, old: Json) -> None:
+        self._remove(old)
+        for role in self.properties["Roles"]:
+            self.send("put_role_policy", self.properties, RoleName=role)
+
+    async def delete(self) -> None:
+        self._remove(self.properties)
+
+    def _remove(self, properties: Json) -> None:
+        for role in properties.get("Roles", []):
+            self.send("delete_role_policy", properties, RoleName=role)
+
+
 class OidcProvider(_IamResource, type_name="AWS::IAM::OIDCProvider"):
     async def create(self) -> None:
         self.id = self.send("create_open_id_connect_provider", self.properties)["OpenIDConnectProviderArn"]

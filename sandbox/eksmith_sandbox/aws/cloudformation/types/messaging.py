@@ -10,6 +10,18 @@ from ...functions import Function as LiveFunction
 from ..resource import Resource
 
 
+class WaitConditionHandle(Resource, type_name="AWS::CloudFormation::WaitConditionHandle"):
+    """Takes no signals here. Templates use it where a stack must have a resource and needs none."""
+
+    service = "cloudformation"
+
+    async def create(self) -> None:
+        self.id = self.name("Id", 128)
+
+    async def delete(self) -> None:
+        pass
+
+
 class LogGroup(Resource, type_name="AWS::Logs::LogGroup"):
     service = "logs"
 
