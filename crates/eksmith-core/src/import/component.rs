@@ -173,7 +173,7 @@ fn spot(at: At, context: &Context, group: &mut Doc) {
 /// The file's `iam` is merged over the component's, which lets nodes run the Cluster Autoscaler.
 fn role(iam: At) -> Doc {
     let mut role = iam.gives(Doc::map());
-    role.add("presets", "clusterAutoscaler");
+    role.add("presets", "autoScaler");
     node::add_managed_policies(iam.get("managed_policies"), true, &mut role);
     let services = iam.get("services");
     let services =

@@ -22,6 +22,11 @@ pub fn variables(text: &str) -> impl Iterator<Item = &str> {
     between(text, "${", "}")
 }
 
+/// Each `${NAME}` and `{{ name }}` of a text.
+pub fn braced(text: &str) -> impl Iterator<Item = &str> {
+    variables(text).chain(between(text, "{{", "}}"))
+}
+
 fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && text.chars().all(|character| character.is_ascii_alphanumeric() || character == '_')

@@ -7,7 +7,7 @@ use super::writer::is_unprintable;
 pub enum Kind {
     /// The setting is not in the result.
     Lost,
-    /// The setting is left out because it is unsafe.
+    /// The setting is unsafe. The message says whether it is in the result.
     Unsafe,
     /// The result needs something that the source does not hold.
     Placeholder,

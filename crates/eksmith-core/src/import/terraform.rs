@@ -100,7 +100,7 @@ fn group(at: At, context: &Context) -> Doc {
             at.get("node_iam_profile").string().unwrap_or("<instance profile>".into()),
         );
     } else {
-        group.add("role.presets", "clusterAutoscaler");
+        group.add("role.presets", "autoScaler");
     }
     group.set("subnets", list(at.get("subnet_ids")));
     volume(at, &mut group);
@@ -111,9 +111,17 @@ fn group(at: At, context: &Context) -> Doc {
     group
 }
 
-/// A list, or the expression that stands for one.
+/// A list, or else the expression that stands for one or its value from `--set`, with commas between the items.
 fn list(at: At) -> Vec<Doc> {
-    if at.is_list() { at.strings() } else { at.string().into_iter().collect() }
+    if at.is_list() {
+        return at.strings();
+    }
+    match at.text() {
+        Some(items) if placeholder::find(items).is_none() => {
+            items.split(',').map(|item| at.gives(item.trim())).collect()
+        }
+        expression => expression.map(|text| at.gives(text)).into_iter().collect(),
+    }
 }
 
 fn volume(at: At, group: &mut Doc) {
@@ -172,11 +180,11 @@ fn security(at: At, group: &mut Doc) {
         key.mention(Kind::Unsafe, node::PORT_LEFT_CLOSED);
     } else {
         let is_world = |range: &Doc| range.as_text().is_some_and(|text| text.ends_with("/0"));
-        let (world, others): (Vec<_>, Vec<_>) = list(ranges).into_iter().partition(is_world);
-        if !world.is_empty() {
-            ranges.mention(Kind::Unsafe, node::PORT_LEFT_CLOSED);
+        let cidrs = list(ranges);
+        if cidrs.iter().any(is_world) {
+            ranges.mention(Kind::Unsafe, node::PORT_OPEN);
         }
-        group.set("ssh.cidrs", others);
+        group.set("ssh.cidrs", cidrs);
     }
 }
 

@@ -2,13 +2,36 @@
 
 use super::document::Doc;
 use super::input::{At, Input, Lines, Shape};
-use super::{Error, Kind};
+use super::{Error, Kind, placeholder};
+
 use crate::finding::Finding;
 use crate::spec::tree::{Node, Value};
 use crate::spec::yaml::documents;
 
+/// Private-use characters that stand in for the braces of a placeholder.
+const MASKS: [&str; 2] = ["\u{e000}", "\u{e001}"];
+
+/// A template is no YAML until it is filled in, if it has `[${A}]` or `name: {{ name }}`. This makes it YAML.
+fn mask(text: &str) -> String {
+    let lines = text.split_inclusive('\n').map(|line| {
+        placeholder::braced(line).fold(line.to_string(), |line, found| {
+            line.replace(found, &found.replace('{', MASKS[0]).replace('}', MASKS[1]))
+        })
+    });
+    lines.collect()
+}
+
 /// The file's documents. A key that is there twice is an error, since one of its values would be lost.
 pub fn read(text: &str) -> Result<Vec<Input>, Error> {
+    read_plain(text).or_else(|error| {
+        let mut documents = read_plain(&mask(text)).map_err(|_| error)?;
+        let mut unmask = |text: &str| text.replace(MASKS[0], "{").replace(MASKS[1], "}");
+        documents.iter_mut().for_each(|document| document.rewrite(&mut unmask));
+        Ok(documents)
+    })
+}
+
+fn read_plain(text: &str) -> Result<Vec<Input>, Error> {
     let lines = Lines::of(text);
     let nodes = parse(text).map_err(|fault| Error::Syntax {
         line: lines.at(fault.span.map_or(0, |span| span.start)),

@@ -5,6 +5,7 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 use super::{Network, NodeGroup, NodeRoleId, Pairs, Region, Role, RoleDefinition, Tree, Version};
+use crate::finding::KeyPath;
 
 /// Which cluster a spec is about, and which share of it the spec owns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +42,24 @@ pub struct Cluster {
     pub fargate_profiles: BTreeMap<String, FargateProfile>,
     pub auto_mode: Option<AutoMode>,
     pub node_groups: BTreeMap<String, NodeGroup>,
+}
+
+impl Cluster {
+    /// The tags that add-ons, service accounts and Fargate profiles have of their own, and where they are written.
+    pub fn own_tags(&self) -> impl Iterator<Item = (KeyPath, &Pairs)> {
+        let path = |section, name: &str| KeyPath::of(section).name(name).keys("tags");
+        (self.addons.iter().map(move |(name, addon)| (path("addons", name), &addon.tags)))
+            .chain(
+                self.service_accounts
+                    .iter()
+                    .map(move |(name, account)| (path("serviceAccounts", name), &account.tags)),
+            )
+            .chain(
+                self.fargate_profiles
+                    .iter()
+                    .map(move |(name, profile)| (path("fargateProfiles", name), &profile.tags)),
+            )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,6 +135,8 @@ pub struct Addon {
     pub identity: Option<AddonIdentity>,
     /// Not listed in the spec, but there by default or because something needs it.
     pub implied: bool,
+    /// Its own. The cluster's lie under them.
+    pub tags: Pairs,
 }
 
 impl Addon {
@@ -127,6 +148,7 @@ impl Addon {
             resolve_conflicts: ResolveConflicts::Preserve,
             identity: None,
             implied: true,
+            tags: Pairs::new(),
         }
     }
 }
@@ -161,6 +183,11 @@ pub struct ServiceAccount {
     pub role: Role,
     /// Leave the Kubernetes ServiceAccount to someone else, such as a Helm chart.
     pub role_only: bool,
+    /// On the Kubernetes object.
+    pub labels: Pairs,
+    pub annotations: Pairs,
+    /// On the role and the association. The cluster's lie under them.
+    pub tags: Pairs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -188,6 +215,8 @@ pub struct FargateProfile {
     pub selectors: Vec<FargateSelector>,
     /// Empty: the network's private subnets.
     pub subnets: Vec<String>,
+    /// Its own. The cluster's lie under them.
+    pub tags: Pairs,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -248,6 +248,7 @@ fn addon(name: &str, addon: &Addon) -> Value {
         },
         "config": addon.config,
         "resolveConflicts": addon.resolve_conflicts.word(),
+        "tags": addon.tags,
     };
     with(identity, rest)
 }
@@ -276,7 +277,14 @@ fn service_account(account: &ServiceAccount) -> Value {
         Role::Defined(defined) => definition(defined),
         Role::Existing { arn } => json!({"role": arn}),
     };
-    with(role, settings! {"via": account.via.word(), "roleOnly": account.role_only.then_some(true)})
+    let rest = settings! {
+        "via": account.via.word(),
+        "roleOnly": account.role_only.then_some(true),
+        "labels": account.labels,
+        "annotations": account.annotations,
+        "tags": account.tags,
+    };
+    with(role, rest)
 }
 
 fn autoscaler(autoscaler: &Autoscaler) -> Value {
@@ -302,7 +310,7 @@ fn drainer(drainer: &Drainer) -> Value {
 fn fargate_profile(profile: &FargateProfile) -> Value {
     let selector =
         |selector: &FargateSelector| settings! {"namespace": selector.namespace, "labels": selector.labels};
-    settings! {"selectors": profile.selectors.iter().map(selector).collect::<Vec<_>>(), "subnets": profile.subnets}
+    settings! {"selectors": profile.selectors.iter().map(selector).collect::<Vec<_>>(), "subnets": profile.subnets, "tags": profile.tags}
 }
 
 fn spot_options(spot: &Spot) -> Value {

@@ -22,9 +22,10 @@ pub(super) fn agent() -> Part {
 }
 
 pub(super) fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) -> Stack {
-    let Addon { version, config, resolve_conflicts, identity, implied: _ } = addon;
+    let Addon { version, config, resolve_conflicts, identity, implied: _, tags } = addon;
     let mut t = Template::new(cluster, spec, super::part(Kind::Addon, name));
     t.settings.record_named("addons", name);
+    t.user_tags.extend(tags.clone());
     t.wait_for(Kind::Cluster);
 
     let association = identity.as_ref().map(|identity| {

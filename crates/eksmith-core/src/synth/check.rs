@@ -34,6 +34,9 @@ pub fn check(cluster: &Cluster) -> Vec<Finding> {
         }
         update_policy(key, group, &mut found);
     }
+    if cluster_tags_fit {
+        own_tags(cluster, &mut found);
+    }
     for stack in super::stacks_of(cluster, &spec) {
         let size = compact(&stack.template).len();
         if size > LARGEST_TEMPLATE {
@@ -187,6 +190,18 @@ fn cluster_tags(cluster: &Cluster, found: &mut Vec<Finding>) -> bool {
         found.push(Finding::new(TOO_MANY_TAGS, KeyPath::of("tags"), message));
     }
     fit
+}
+
+fn own_tags(cluster: &Cluster, found: &mut Vec<Finding>) {
+    // Beside the owner and the part.
+    const ROOM: usize = MOST_TAGS - 2;
+    for (path, own) in cluster.own_tags() {
+        let count = cluster.tags.keys().filter(|key| !own.contains_key(*key)).count() + own.len();
+        if count > ROOM {
+            let message = format!("with the top-level ones there are {count} tags, and room for {ROOM}");
+            found.push(Finding::new(TOO_MANY_TAGS, path, message));
+        }
+    }
 }
 
 fn group_tags(cluster: &Cluster, key: &str, group: &NodeGroup, found: &mut Vec<Finding>) {

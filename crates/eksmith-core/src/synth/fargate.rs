@@ -45,9 +45,10 @@ fn stack(
     profile: &FargateProfile,
     previous: Option<Part>,
 ) -> Stack {
-    let FargateProfile { selectors, subnets } = profile;
+    let FargateProfile { selectors, subnets, tags: own_tags } = profile;
     let mut t = Template::new(cluster, spec, super::part(Kind::Fargate, key));
     t.settings.record_named("fargateProfiles", key);
+    t.user_tags.extend(own_tags.clone());
     t.wait_for(Kind::Cluster);
     t.wait_for(Kind::Egress);
     // EKS makes or deletes one profile of a cluster at a time.

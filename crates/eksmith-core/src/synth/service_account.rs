@@ -27,6 +27,7 @@ pub(super) fn oidc(cluster: &Cluster, spec: &Value) -> Stack {
 pub(super) fn stack(cluster: &Cluster, spec: &Value, key: &str, account: &ServiceAccount) -> Stack {
     let mut t = Template::new(cluster, spec, super::part(Kind::ServiceAccount, key));
     t.settings.record_named("serviceAccounts", key);
+    t.user_tags.extend(account.tags.clone());
     t.wait_for(Kind::Cluster);
     let role = match (account.via, &account.role) {
         (Via::PodIdentity, role) => {
@@ -75,13 +76,16 @@ pub(super) fn object(cluster: &Cluster, key: &str, account: &ServiceAccount) -> 
         Role::Existing { arn } => (arn.as_str(), Value::Null),
         Role::Defined(role) => (ROLE_ARN_SLOT, json!([role.name, role.path])),
     };
+    let mut annotations = account.annotations.clone();
+    annotations.insert("eks.amazonaws.com/role-arn".into(), arn.into());
     let manifest = json!({
         "apiVersion": "v1",
         "kind": "ServiceAccount",
         "metadata": {
             "namespace": account.namespace,
             "name": account.name,
-            "annotations": {"eks.amazonaws.com/role-arn": arn},
+            "labels": account.labels,
+            "annotations": annotations,
         },
     });
     Some(kube::object(&cluster.target, super::part(Kind::ServiceAccount, key), manifest, &origin))

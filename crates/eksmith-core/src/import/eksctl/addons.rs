@@ -43,6 +43,7 @@ fn addon(at: At, name: &str) -> Doc {
     addon.carry("resolveConflicts", conflicts.text().map(|mode| conflicts.gives(mode.to_lowercase())));
     let values = at.get("configurationValues");
     addon.carry("config", if values.is_map() { values.tree() } else { yaml::embedded(values) });
+    addon.set("tags", at.get("tags").pairs());
     at.get("useDefaultPodIdentityAssociations").flag();
 
     let known = catalog::addon_identity(name);

@@ -111,6 +111,8 @@ fn image(at: At, group: &mut Doc) {
     let ami = at.get("ami");
     if let Some(id) = ami.text().filter(|id| !["auto", "auto-ssm", "static"].contains(id)) {
         group.set("ami", ami.gives(id));
+        group.remove("variant");
+        group.remove("fips");
         if group.get("os").is_none() {
             // Only a call of the old bootstrap script tells what an image of no stated family is.
             let calls_script = at
@@ -193,7 +195,10 @@ fn security(at: At, root: At, group: &mut Doc) {
     if (at.get("ssh.enableSsm").is_true() || by_default) && role.as_text().is_none() && !profile.is_set() {
         role.add("presets", "ssm");
     }
-    group.set("role", role);
+    // eksctl wants a profile's role named beside it; eksmith reads it from the profile.
+    if role.as_text().is_none() || !profile.is_set() {
+        group.set("role", role);
+    }
 
     let has_template = group.get("launchTemplate").is_some();
     if !at.get("disablePodIMDS").is_true() && !has_template {
@@ -241,6 +246,9 @@ fn ssh(at: At, subnets: &Subnets, context: &Context, group: &mut Doc) {
         group.set("ssh.securityGroups", sources.strings());
     } else if at.get("privateNetworking").is_true() {
         group.add("ssh.cidrs", subnets.cidr.clone().unwrap_or_else(|| ssh.gives("<the VPC's range>")));
+    } else if ssh.get("allow").is_true() {
+        group.add("ssh.cidrs", ssh.gives("0.0.0.0/0"));
+        ssh.mention(Kind::Unsafe, node::PORT_OPEN);
     } else {
         ssh.mention(Kind::Unsafe, node::PORT_LEFT_CLOSED);
     }

@@ -6,7 +6,7 @@ use crate::import::{Kind, node};
 
 /// The switches of `withAddonPolicies` and `wellKnownPolicies`, and the preset that each stands for.
 const PRESETS: [(&str, &str); 13] = [
-    ("autoScaler", "clusterAutoscaler"),
+    ("autoScaler", "autoScaler"),
     ("awsLoadBalancerController", "loadBalancerController"),
     ("albIngress", "loadBalancerController"),
     ("certManager", "certManager"),
@@ -97,16 +97,25 @@ pub fn service_accounts(root: At, spec: &mut Doc) {
     for at in iam.get("serviceAccounts").items() {
         let mut account = account(at, &IRSA);
         account.set("via", "irsa");
-        account.carry("roleOnly", at.get("roleOnly").flag());
+        let object = [("labels", at.get("metadata.labels")), ("annotations", at.get("metadata.annotations"))];
+        if at.get("roleOnly").is_true() {
+            account.set("roleOnly", true);
+            object.iter().for_each(|(_, at)| at.remark(Kind::Note, "eksctl ignores it beside roleOnly"));
+        } else {
+            object.iter().for_each(|(key, at)| account.set(key, at.pairs()));
+        }
+        match account.get("role") {
+            Some(_) => at.get("tags").remark(Kind::Note, "eksctl ignores it beside attachRoleARN"),
+            None => account.set("tags", at.get("tags").pairs()),
+        }
         account.order(&["via"]);
         at.get("status").settle();
         add(at, at.get("metadata.namespace"), at.get("metadata.name"), account, spec);
     }
     for at in iam.get("podIdentityAssociations").items() {
         let mut account = account(at, &POD_IDENTITY);
-        if !at.get("createServiceAccount").is_true() {
-            account.set("roleOnly", true);
-        }
+        account.set("tags", at.get("tags").pairs());
+        at.get("createServiceAccount").implied(&["false"]);
         at.get("disableSessionTags").implied(&["false"]);
         add(at, at.get("namespace"), at.get("serviceAccountName"), account, spec);
     }

@@ -137,6 +137,7 @@ fn compute(root: At, spec: &mut Doc) {
             settings.add("selectors", ours);
         }
         settings.set("subnets", profile.get("subnets").strings());
+        settings.set("tags", profile.get("tags").pairs());
         spec.entry("fargateProfiles").insert(name, settings);
     }
 }

@@ -42,7 +42,10 @@ const OTHERS: &[(&[&str], &str)] = &[
         &["version"],
         "eksmith prepares AWS for Karpenter; install its chart with the values from `eksmith outputs`",
     ),
-    (&["tags"], "it cannot have tags of its own; the top-level `tags` reach it"),
+    (
+        &["createServiceAccount"],
+        "Pod Identity needs no annotation, so the Kubernetes object is left to the workload",
+    ),
     (&["cidr"], "eksmith lays out the subnets of a new network by itself, inside network.cidr"),
     (&["autoAllocateIPv6", "ipv6Cidr", "ipv6Pool"], "a network has IPv6 only with `network.ipFamily: ipv6`"),
     (

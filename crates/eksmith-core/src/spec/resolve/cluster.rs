@@ -91,6 +91,7 @@ impl Resolver<'_> {
             resolve_conflicts: addon.resolve_conflicts.unwrap_or(ResolveConflicts::Preserve),
             identity,
             implied: false,
+            tags: addon.tags.unwrap_or_default(),
         }
     }
 
@@ -175,7 +176,14 @@ impl Resolver<'_> {
                 Some(FargateSelector { namespace, labels: selector.labels.unwrap_or_default() })
             };
             let selectors = selectors.into_iter().flatten().enumerate().filter_map(selector).collect();
-            (name, FargateProfile { selectors, subnets: sorted(profile.subnets) })
+            (
+                name,
+                FargateProfile {
+                    selectors,
+                    subnets: sorted(profile.subnets),
+                    tags: profile.tags.unwrap_or_default(),
+                },
+            )
         };
         Named::kept(profiles).map(resolve).collect()
     }

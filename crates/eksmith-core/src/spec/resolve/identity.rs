@@ -70,6 +70,18 @@ impl Resolver<'_> {
                 "with `podIdentity` eksmith makes no Kubernetes object in any case",
             );
         }
+        if role_only || via == Via::PodIdentity {
+            let reason = "eksmith makes the Kubernetes object only with `via: irsa` and without `roleOnly`";
+            self.refuse_written(&path, &account, &["labels", "annotations"], reason);
+        }
+        if via == Via::Irsa && account.role.is_some() {
+            self.refuse_written(
+                &path,
+                &account,
+                &["tags"],
+                "`role` names a role that eksmith does not change",
+            );
+        }
         let role = match account.role {
             Some(arn) => {
                 let keys = account.definition.written();
@@ -90,7 +102,16 @@ impl Resolver<'_> {
             );
             return None;
         };
-        Some(ServiceAccount { namespace: namespace.into(), name: name.into(), via, role, role_only })
+        Some(ServiceAccount {
+            namespace: namespace.into(),
+            name: name.into(),
+            via,
+            role,
+            role_only,
+            labels: account.labels.unwrap_or_default(),
+            annotations: account.annotations.unwrap_or_default(),
+            tags: account.tags.unwrap_or_default(),
+        })
     }
 
     pub(super) fn access(&mut self, access: written::Access, attached: bool) -> Access {

@@ -142,6 +142,8 @@ section! {
         "role" role: Either<String, RoleDefinition>,
         /// The service account that gets the role. Default: that of a well-known add-on.
         "serviceAccount" service_account: String,
+        /// Tags on the add-on and its role, over the top-level ones.
+        "tags" tags: Pairs,
     }
 
     /// An autoscaler with options.
@@ -170,6 +172,8 @@ section! {
         "selectors" selectors: Vec<FargateSelector>,
         /// The ids of private subnets. Default: the network's own.
         "subnets" subnets: Vec<String>,
+        /// Tags on the profile, over the top-level ones.
+        "tags" tags: Pairs,
     }
 
     /// Which pods a Fargate profile takes.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::prelude::*;
 use crate::catalog;
-use crate::model::{Tree, Via, Word};
+use crate::model::{Pairs, Tree, Via, Word};
 
 section! {
     /// An IAM role that eksmith makes. It has what its purpose needs anyway.
@@ -35,6 +35,12 @@ section! {
         "role" role: String,
         /// With `irsa`, leaves the Kubernetes object to someone else, such as a Helm chart. Default: `false`.
         "roleOnly" role_only: bool,
+        /// With `irsa`, labels on the Kubernetes object.
+        "labels" labels: Pairs,
+        /// With `irsa`, annotations on the Kubernetes object.
+        "annotations" annotations: Pairs,
+        /// Tags on the role and the Pod Identity association, over the top-level ones.
+        "tags" tags: Pairs,
         ..definition: RoleDefinition,
     }
 
