@@ -63,7 +63,8 @@ pub fn source(path: &Path) -> Result<Source, Failure> {
     Ok(Source { name, text, dir: path.parent().map(PathBuf::from).unwrap_or_default() })
 }
 
-fn read_text(file: impl Read) -> io::Result<String> {
+/// Reads UTF-8 text, up to the size limit of a spec.
+pub fn read_text(file: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();
     file.take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limits::FILE_BYTES {

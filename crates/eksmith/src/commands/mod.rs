@@ -1,6 +1,7 @@
 //! One file for each command. Those that need no AWS start no async runtime.
 
 mod completions;
+mod import;
 mod init;
 mod schema;
 mod synth;
@@ -17,6 +18,7 @@ pub enum Command {
     Validate(validate::Validate),
     Synth(synth::Synth),
     Userdata(userdata::Userdata),
+    Import(import::Import),
     Schema(schema::Schema),
     Completions(completions::Completions),
 }
@@ -28,6 +30,7 @@ impl Command {
             Self::Validate(command) => command.run(),
             Self::Synth(command) => command.run(),
             Self::Userdata(command) => command.run(),
+            Self::Import(command) => command.run(),
             Self::Schema(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
