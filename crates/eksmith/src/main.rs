@@ -3,6 +3,7 @@
 mod commands;
 mod failure;
 mod input;
+mod online;
 mod output;
 mod render;
 

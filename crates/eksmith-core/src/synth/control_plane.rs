@@ -159,7 +159,7 @@ fn separate_security_groups(t: &mut Template) {
     };
     let plane = group(CONTROL_PLANE_GROUP, "EKS control plane", tags::name(&cluster.target, "control-plane"));
     let mut node_tags = tags::name(&cluster.target, "nodes");
-    node_tags.insert(tags::cluster_key(&cluster.target), "owned".into());
+    node_tags.insert(names::cluster_tag(&cluster.target), "owned".into());
     node_tags.extend(tags::karpenter_discovery(cluster));
     let nodes = group(NODE_GROUP, "EKS nodes", node_tags);
     t.output(output::NODE_SECURITY_GROUP_ID, nodes.clone());

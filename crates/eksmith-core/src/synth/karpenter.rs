@@ -6,8 +6,9 @@ use super::events::{self, Notice};
 use super::expr::Expr;
 use super::iam::{self, Needs, allow, allow_if};
 use super::template::Template;
-use super::{group, kube, node_role, record_subnet_tier, tags};
+use super::{group, kube, node_role, record_subnet_tier};
 use crate::model::{Cluster, Nat, Subnets, Target, Vpc};
+use crate::names;
 use crate::stack::{Kind, Part, Stack, output};
 
 const SERVICE_ACCOUNT: &str = "karpenter";
@@ -67,7 +68,7 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value) -> Stack {
 /// The condition that a request or a resource has the cluster's tag and one of Karpenter's own.
 fn marked(target: &Target, side: &str, own_key: &str) -> Value {
     json!({
-        "StringEquals": {format!("aws:{side}Tag/{}", tags::cluster_key(target)): "owned"},
+        "StringEquals": {format!("aws:{side}Tag/{}", names::cluster_tag(target)): "owned"},
         "StringLike": {format!("aws:{side}Tag/{own_key}"): "*"},
     })
 }

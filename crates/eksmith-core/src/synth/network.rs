@@ -7,6 +7,7 @@ use super::expr::Expr;
 use super::tags;
 use super::template::Template;
 use crate::model::{Cluster, IpFamily, NewVpc, Pairs};
+use crate::names;
 use crate::stack::{Input, Kind, Stack, output};
 
 /// An output, followed by the zone's number.
@@ -112,7 +113,7 @@ fn subnet(t: &mut Template, tier: Tier, zone: usize, range: Ipv4Net, table: &Exp
     };
     let mut own: Pairs = tags::name(&cluster.target, &format!("{word}-{number}"));
     if let Some(role) = load_balancers {
-        own.extend([(role.into(), "1".into()), (tags::cluster_key(&cluster.target), "shared".into())]);
+        own.extend([(role.into(), "1".into()), (names::cluster_tag(&cluster.target), "shared".into())]);
     }
     own.extend(tags::karpenter_discovery(cluster).filter(|_| tier == Tier::Private));
 

@@ -25,11 +25,6 @@ pub(super) fn name(target: &Target, piece: &str) -> Pairs {
     Pairs::from([("Name".into(), format!("{}-{piece}", target.name))])
 }
 
-/// The key by which Kubernetes' controllers know what belongs to their cluster.
-pub(super) fn cluster_key(target: &Target) -> String {
-    format!("kubernetes.io/cluster/{}", target.name)
-}
-
 /// The key by which this owner's autoscaler finds its groups. EKS's own tags are on every managed group.
 pub(super) fn autoscale_key(target: &Target) -> String {
     format!("eksmith.io/autoscale/{}", names::owner_id(target))
@@ -76,7 +71,7 @@ pub(super) fn instance_tags(cluster: &Cluster, key: &str, group: &NodeGroup) -> 
         tags.insert("eksmith:pod-network".into(), modes.join("+"));
     }
     if group.kind == GroupKind::SelfManaged {
-        tags.insert(cluster_key(&cluster.target), "owned".into());
+        tags.insert(names::cluster_tag(&cluster.target), "owned".into());
         tags.insert(drain_key(&cluster.target), "true".into());
     }
     tags

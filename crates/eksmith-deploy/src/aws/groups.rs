@@ -93,10 +93,10 @@ impl Aws {
         Ok(self.scaling_groups(vec![name.to_owned()]).await?.remove(name))
     }
 
-    /// The Auto Scaling groups that have a tag with this key.
-    pub(crate) async fn scaling_groups_tagged(&self, key: &str) -> Result<Vec<ScalingGroup>> {
+    /// The Auto Scaling groups that have this tag.
+    pub(crate) async fn scaling_groups_tagged(&self, key: &str, value: &str) -> Result<Vec<ScalingGroup>> {
         let request = self.autoscaling().describe_auto_scaling_groups().max_records(NAMES_PER_CALL as i32);
-        let request = request.filters(Filter::builder().name("tag-key").values(key).build());
+        let request = request.filters(Filter::builder().name(format!("tag:{key}")).values(value).build());
         let groups = request.into_paginator().items().send().try_collect();
         let groups = self.call("autoscaling:DescribeAutoScalingGroups", groups).await?;
         Ok(groups.iter().map(scaling_group).collect())

@@ -31,15 +31,20 @@ pub async fn uncordon_groups(aws: &Aws, target: &Target, keys: &[String]) -> Res
     Ok(kube.uncordon(&instances).await?)
 }
 
-/// Two calls side by side, however many groups there are and whatever their generation.
+/// Three calls side by side, however many groups there are and whatever their generation.
 async fn instances_of(aws: &Aws, target: &Target, keys: &[String]) -> Result<(Kube, Vec<String>)> {
-    let tag = names::cluster_tag(target);
-    let (cluster, all) = try_join!(aws.describe_cluster(&target.name), aws.scaling_groups_tagged(&tag))?;
+    let owner = names::owner(target);
+    let (cluster, managed, mut all) = try_join!(
+        aws.describe_cluster(&target.name),
+        aws.scaling_groups_tagged("eks:cluster-name", &target.name),
+        aws.scaling_groups_tagged(names::OWNER_TAG, &owner)
+    )?;
+    all.extend(managed);
     let missing = |what| {
         Error::Failed(format!("{what} does not exist in {}\nRun `eksmith apply` first.", target.region))
     };
     let kube = aws.kube(target, &cluster.ok_or_else(|| missing(format!("cluster {}", target.name)))?)?;
-    let mut instances = Vec::new();
+    let mut instances = BTreeSet::new();
     for key in keys {
         let is_it = |group: &&ScalingGroup| {
             names::is_group_name(target, key, group.tags.get("eks:nodegroup-name").unwrap_or(&group.name))
@@ -50,7 +55,7 @@ async fn instances_of(aws: &Aws, target: &Target, keys: &[String]) -> Result<(Ku
         }
         instances.extend(generations.into_iter().flat_map(ScalingGroup::instance_ids));
     }
-    Ok((kube, instances))
+    Ok((kube, Vec::from_iter(instances)))
 }
 
 fn with_way_out(error: eksmith_kube::Error) -> Error {

@@ -70,7 +70,14 @@ impl Task<'_> {
         try_join_all(templates.iter().map(|(id, _)| aws.delete_launch_template(id))).await?;
 
         // IAM is global, and another region may have a cluster of the same name.
-        let mut profiles = aws.instance_profiles_named(&format!("{}_", target.name)).await?;
+        let mut profiles = match aws.instance_profiles_named(&format!("{}_", target.name)).await {
+            // Most clusters never ran Karpenter, and a profile that stays blocks nothing but its role.
+            Err(error) if error.is_denied() => {
+                self.warn(format!("Karpenter's instance profiles, if there are any, stay: {error}"));
+                return Ok(());
+            }
+            other => other?,
+        };
         profiles.retain(|profile| {
             made_by_cluster(target, &profile.tags)
                 && profile.tags.contains_key(NODE_CLASS)

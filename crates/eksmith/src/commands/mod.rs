@@ -1,10 +1,12 @@
 //! One file for each command. Those that need no AWS start no async runtime.
 
 mod completions;
+mod drain;
 mod import;
 mod init;
 mod schema;
 mod synth;
+mod unlock;
 mod userdata;
 mod validate;
 
@@ -19,6 +21,8 @@ pub enum Command {
     Synth(synth::Synth),
     Userdata(userdata::Userdata),
     Import(import::Import),
+    Drain(drain::Drain),
+    Unlock(unlock::Unlock),
     Schema(schema::Schema),
     Completions(completions::Completions),
 }
@@ -31,6 +35,8 @@ impl Command {
             Self::Synth(command) => command.run(),
             Self::Userdata(command) => command.run(),
             Self::Import(command) => command.run(),
+            Self::Drain(command) => command.run(),
+            Self::Unlock(command) => command.run(),
             Self::Schema(command) => command.run(),
             Self::Completions(command) => command.run(),
         }

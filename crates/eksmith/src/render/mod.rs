@@ -2,6 +2,8 @@
 
 pub mod findings;
 pub mod manifest;
+#[allow(dead_code)]
+pub mod progress;
 
 use anstyle::{AnsiColor, Style};
 
