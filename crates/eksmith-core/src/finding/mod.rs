@@ -46,12 +46,14 @@ macro_rules! codes {
 pub mod account;
 pub mod bootstrap;
 pub mod change;
+pub mod offline;
 pub mod reading;
 pub mod synth;
 
 /// Every code, under the heading of when it is found.
 pub const SECTIONS: &[(&str, &[&Code])] = &[
     ("Reading a spec", reading::ALL),
+    ("Checking a spec", offline::ALL),
     ("Node user data", bootstrap::ALL),
     ("Making templates", synth::ALL),
     ("Checking the account", account::ALL),

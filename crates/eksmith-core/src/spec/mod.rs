@@ -172,10 +172,11 @@ fn resolve(tree: &Node, sources: &[Source], read_file: ReadFile, findings: &mut 
     unread.extend(reader.unread);
     findings.extend(resolver.findings.into_iter().filter(|finding| !unread.explains(finding)));
     unread.extend(resolver.unread);
-    let checked = check::offline(&cluster);
-    findings.extend(checked.into_iter().filter(|finding| !unread.explains(finding)));
-    if !findings.iter().any(Finding::is_error) {
-        findings.extend(synth::check(&cluster));
+    let mut checked = check::offline(&cluster);
+    // Templates are made only of a model that has passed its checks.
+    if !checked.iter().any(Finding::is_error) {
+        checked.extend(synth::check(&cluster));
     }
+    findings.extend(checked.into_iter().filter(|finding| !unread.explains(finding)));
     cluster
 }

@@ -104,8 +104,8 @@ impl Node {
             };
             match below {
                 Some(found) => (node, place) = found,
-                // One value may stand where a list is expected, and then has no position of its own.
-                None if step == "0" => {}
+                // The model may have a level that the user left out: a list of one, or a policy's `Statement`.
+                None if step == "0" || step == "Statement" => {}
                 None => break,
             }
         }

@@ -173,12 +173,6 @@ impl Resolver<'_> {
         // Refused once, they are not to be judged again.
         (group.ami, group.volume, group.extra_volumes, group.ssh, group.kubelet, group.bootstrap) =
             Default::default();
-        let names_role = matches!(&group.role, Some(Either::Short(role)) if role.starts_with("arn:"));
-        if self_managed && !names_role && group.instance_profile.is_none() {
-            let message = "the nodes get their role from your launch template, and eksmith must know it to let them join";
-            let help = "Add `role` with that role's ARN, or `instanceProfile` with the template's profile.";
-            self.findings.push(Finding::new(MISSING_KEY, path.keys("launchTemplate"), message).help(help));
-        }
     }
 
     fn node_role(
@@ -189,11 +183,20 @@ impl Resolver<'_> {
         roles: &mut Roles,
     ) -> NodeRole {
         let path = KeyPath::group(key).keys("role");
-        if group.instance_profile.is_some() && group.kind == Some(GroupKind::SelfManaged) {
-            if group.role.is_some() {
-                self.no_effect(path, "the nodes have the role that `instanceProfile` holds");
+        if group.kind == Some(GroupKind::SelfManaged) {
+            let holder = match (&group.instance_profile, &group.launch_template, &group.role) {
+                (Some(_), ..) => Some("`instanceProfile`"),
+                // An ARN only says which role the template's profile holds.
+                (None, Some(_), Some(Either::Short(role))) if role.starts_with("arn:") => None,
+                (None, Some(_), _) => Some("the instance profile of your launch template"),
+                (None, None, _) => None,
+            };
+            if let Some(holder) = holder {
+                if group.role.is_some() {
+                    self.no_effect(path, &format!("the nodes have the role that {holder} holds"));
+                }
+                return NodeRole::OfInstanceProfile;
             }
-            return NodeRole::OfInstanceProfile;
         }
         let (id, definition) = match group.role.take() {
             Some(Either::Short(arn)) if arn.starts_with("arn:") => return NodeRole::Existing { arn },
