@@ -292,7 +292,7 @@ impl Batch {
     pub fn of(self, nodes: u32) -> u32 {
         match self {
             Self::Count(count) => count.max(1),
-            Self::Percent(percent) => (nodes * percent / 100).max(1),
+            Self::Percent(percent) => (nodes.saturating_mul(percent) / 100).max(1),
         }
     }
 }

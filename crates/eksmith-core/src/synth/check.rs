@@ -23,6 +23,10 @@ pub fn check(cluster: &Cluster) -> Vec<Finding> {
     let spec = cluster.to_spec();
     let mut found = Vec::new();
     address_ranges(cluster, &mut found);
+    if !found.is_empty() {
+        // A network that cannot be laid out has no template to measure.
+        return found;
+    }
     cni_configuration(cluster, &mut found);
     access_entries(cluster, &mut found);
     drainer_subnets(cluster, &mut found);
