@@ -62,6 +62,9 @@ pub enum Error {
     #[error("interrupted\nWhat AWS has begun goes on. Repeat the command: it carries on where it stopped.")]
     Interrupted,
 
+    #[error("the plan no longer holds: {reason}\nNothing was changed. Plan again.")]
+    Stale { reason: String },
+
     /// Every step of a plan that failed.
     #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
     Steps(Vec<StepFailure>),

@@ -9,6 +9,7 @@ mod execute;
 mod lease;
 pub mod observe;
 mod preflight;
+mod review;
 
 pub use aws::Aws;
 pub use error::{Error, Result, StepFailure};
@@ -16,3 +17,4 @@ pub use event::Event;
 pub use execute::{Options, await_settled, drain_groups, execute, uncordon_groups};
 pub use lease::{Holder, Lease};
 pub use preflight::preflight;
+pub use review::{Review, carry_out, review_apply, review_destroy};

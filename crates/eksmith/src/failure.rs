@@ -14,6 +14,8 @@ pub enum Failure {
     Input(String),
     /// Bad input, whose findings have been shown. Status 2.
     Refused,
+    /// `plan --check` found changes. Status 3.
+    Differs,
 }
 
 impl Failure {
@@ -26,12 +28,16 @@ impl Failure {
         ExitCode::from(match self {
             Self::Run(_) => 1,
             Self::Input(_) | Self::Refused => 2,
+            Self::Differs => 3,
         })
     }
 }
 
 impl From<eksmith_deploy::Error> for Failure {
     fn from(error: eksmith_deploy::Error) -> Self {
-        Self::Run(error.to_string())
+        match error {
+            eksmith_deploy::Error::Stale { .. } => Self::Input(error.to_string()),
+            _ => Self::Run(error.to_string()),
+        }
     }
 }

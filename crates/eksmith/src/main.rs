@@ -1,11 +1,14 @@
 //! The command line: one file for each command, and all rendering.
 
 mod commands;
+mod confirm;
 mod failure;
 mod input;
 mod online;
 mod output;
 mod render;
+mod run_plan;
+mod saved_plan;
 
 use std::process::ExitCode;
 

@@ -52,7 +52,6 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
 /// Runs `work` under the cluster's lease, which is released however it ends, Ctrl-C included.
 ///
 /// The lease is renewed on this thread, so `work` must read standard input through `spawn_blocking`.
-#[allow(dead_code)]
 pub async fn holding<T>(
     aws: &Aws,
     target: &Target,

@@ -48,6 +48,18 @@ pub struct Plan {
     pub steps: Vec<Step>,
 }
 
+impl Plan {
+    /// Who it records as the creator, if it creates a cluster whose creator is an admin.
+    pub fn creator(&self) -> Option<&str> {
+        self.steps.iter().find_map(|step| match &step.action {
+            Action::CreateStack(deployment) => {
+                deployment.template["Outputs"][output::CREATOR]["Value"].as_str()
+            }
+            _ => None,
+        })
+    }
+}
+
 /// What the user asks of one run, beside the spec.
 #[derive(Clone, Debug, Default)]
 pub struct Options {

@@ -13,6 +13,7 @@ use eksmith_core::stack::output;
 use eksmith_core::{preflight, synth};
 use futures::future::try_join_all;
 use futures::{join, try_join};
+use serde_json::Value;
 
 use crate::{Aws, Result};
 
@@ -30,6 +31,37 @@ pub async fn guarded(aws: &Aws, cluster: &Cluster) -> Result<Result<Live, Findin
         Some(refusal) => Err(refusal),
         None => Ok(Live { caller, ..live? }),
     })
+}
+
+/// What a destroy needs: all that the owner has, and of an attached cluster what it has in Kubernetes too.
+pub async fn owned(aws: &Aws, cluster: &mut Cluster) -> Result<Result<Facts, Finding>> {
+    let mut facts = match guarded(aws, cluster).await? {
+        Ok(live) => Facts { live, lookups: Lookups::default() },
+        Err(refusal) => return Ok(Err(refusal)),
+    };
+    if let (Some(_), Some(live)) = (&cluster.target.attach, &facts.live.cluster) {
+        cluster.access.entries_supported = live.access_entries;
+        let groups = facts.live.groups.keys().cloned().collect();
+        let templates;
+        (templates, facts.lookups.kube) = try_join!(
+            stored_templates(aws, &facts.live, groups),
+            kubernetes::facts(aws, cluster, &facts.live)
+        )?;
+        keep_templates(&mut facts.live, templates);
+    }
+    Ok(Ok(facts))
+}
+
+async fn stored_templates(aws: &Aws, live: &Live, stacks: Vec<String>) -> Result<Vec<(String, Value)>> {
+    let templates =
+        try_join_all(stacks.iter().map(|name| aws.stored_template(&live.stacks[name].id))).await?;
+    Ok(stacks.into_iter().zip(templates).collect())
+}
+
+fn keep_templates(live: &mut Live, templates: Vec<(String, Value)>) {
+    for (name, template) in templates {
+        live.stacks.entry(name).and_modify(|stack| stack.template = Some(template));
+    }
 }
 
 /// Reads all that a plan needs, and fills in what `cluster` leaves open until AWS has been asked.
@@ -67,9 +99,9 @@ pub async fn facts(aws: &Aws, cluster: &mut Cluster) -> Result<(Facts, Vec<Findi
         let needed = plan::templates_needed(&stacks, live);
         let (shared, templates) = try_join!(
             lookups::shared(aws, &cluster.target, live, &stacks),
-            try_join_all(needed.iter().map(|name| aws.stored_template(&live.stacks[name].id))),
+            stored_templates(aws, live, needed),
         )?;
-        Ok((addon_versions, shared, needed.into_iter().zip(templates)))
+        Ok((addon_versions, shared, templates))
     };
     let templates;
     (
@@ -85,9 +117,7 @@ pub async fn facts(aws: &Aws, cluster: &mut Cluster) -> Result<(Facts, Vec<Findi
         lookups::package(&before),
         kubernetes::facts(aws, &before, live),
     )?;
-    for (name, template) in templates {
-        live.stacks.entry(name).and_modify(|stack| stack.template = Some(template));
-    }
+    keep_templates(live, templates);
     Ok((facts, findings))
 }
 

@@ -1,9 +1,12 @@
 //! One file for each command. Those that need no AWS start no async runtime.
 
+mod apply;
 mod completions;
+mod destroy;
 mod drain;
 mod import;
 mod init;
+mod plan;
 mod schema;
 mod synth;
 mod unlock;
@@ -18,6 +21,9 @@ use crate::failure::Failure;
 pub enum Command {
     Init(init::Init),
     Validate(validate::Validate),
+    Plan(plan::Plan),
+    Apply(apply::Apply),
+    Destroy(destroy::Destroy),
     Synth(synth::Synth),
     Userdata(userdata::Userdata),
     Import(import::Import),
@@ -32,6 +38,9 @@ impl Command {
         match self {
             Self::Init(command) => command.run(),
             Self::Validate(command) => command.run(),
+            Self::Plan(command) => command.run(),
+            Self::Apply(command) => command.run(),
+            Self::Destroy(command) => command.run(),
             Self::Synth(command) => command.run(),
             Self::Userdata(command) => command.run(),
             Self::Import(command) => command.run(),

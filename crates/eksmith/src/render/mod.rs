@@ -2,7 +2,7 @@
 
 pub mod findings;
 pub mod manifest;
-#[allow(dead_code)]
+pub mod plan;
 pub mod progress;
 
 use anstyle::{AnsiColor, Style};

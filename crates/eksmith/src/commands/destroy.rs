@@ -1,0 +1,52 @@
+use clap::Args;
+use eksmith_deploy::review_destroy;
+
+use crate::failure::Failure;
+use crate::input::SpecArgs;
+use crate::online::{self, AwsArgs};
+use crate::{confirm, run_plan};
+
+/// Remove all that the spec owns. Volumes stay
+#[derive(Args)]
+#[command(after_help = "\
+With `attach`, only this file's groups go, and they are drained first.
+
+Examples:
+  eksmith destroy
+  eksmith destroy -f staging.yaml --yes")]
+pub struct Destroy {
+    #[command(flatten)]
+    spec: SpecArgs,
+    /// Do not ask for the cluster's name. Needed where there is no terminal
+    #[arg(short, long)]
+    yes: bool,
+    /// With `attach`: evict pods that have no controller, and delete those that a budget still holds when a
+    /// drain's time is up
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    aws: AwsArgs,
+}
+
+impl Destroy {
+    pub fn run(self) -> Result<(), Failure> {
+        let (cluster, loaded) = self.spec.load()?;
+        online::block_on(async {
+            let aws = self.aws.connect(&cluster.target.region).await;
+            let review = async || review_destroy(&aws, &cluster).await;
+            let plan = run_plan::settled_review(&aws, &cluster.target, &loaded, review).await?;
+            if plan.steps.is_empty() {
+                return Ok(());
+            }
+            if !self.yes {
+                let name = &cluster.target.name;
+                confirm::ask(
+                    &format!("This cannot be undone. Type the cluster's name, {name}, to go on:"),
+                    &[name],
+                )
+                .await?;
+            }
+            run_plan::run(&aws, &plan, self.force, "Destroyed").await
+        })
+    }
+}
