@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .aws import functions, identity, images
+from .aws import functions, identity, images, ssm
 from .aws.eks import cluster_updates
 from .aws.eks.state import find_cluster
 from .aws.instances import Instance
@@ -84,6 +84,9 @@ class _Controls:
 
     def publish_images(self, region: str) -> None:
         self.cloud.region(region).image_release += 1
+
+    def age_parameters(self, region: str, seconds: float) -> None:
+        ssm.age_parameters(self.cloud.region(region), seconds)
 
     def add_image(self, region: str, **image: Any) -> str:
         return images.add_own_image(self.cloud.region(region), **image)

@@ -143,6 +143,10 @@ class Controls:
         """Publishes a newer release of every EKS image."""
         self._control("publish_images", region=region)
 
+    def age_parameters(self, seconds: float, region: str = DEFAULT_REGION) -> None:
+        """Makes SSM parameters read as written that much earlier, so that a lease expires with no wait."""
+        self._control("age_parameters", region=region, seconds=seconds)
+
     def add_image(
         self,
         region: str = DEFAULT_REGION,

@@ -1,6 +1,7 @@
 """Parameter Store: the account's parameters, and AWS's public ones for images."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 from ..clock import now
 from ..cloud import Region, operation, tag_list, tag_map
@@ -15,11 +16,13 @@ class Parameter:
 
     record: Json
     tags: dict[str, str]
+    earlier: list[Json]
 
 
 def _look_up(region: Region, name: str) -> Json | None:
-    if name in region.table(Parameter):
-        return region.table(Parameter)[name].record
+    stem, _, version = name.partition(":")
+    if own := region.table(Parameter).get(stem):
+        return next((kept for kept in [own.record, *own.earlier] if version in ("", str(kept["Version"]))), None)
     value = public_parameter(region, name)
     if value is None:
         return None
@@ -30,6 +33,12 @@ def _look_up(region: Region, name: str) -> Json | None:
 def _record(name: str, value: str, kind: str, version: int, arn: str) -> Json:
     fields = {"Name": name, "Value": value, "Type": kind, "Version": version, "ARN": arn}
     return fields | {"LastModifiedDate": now(), "DataType": "text"}
+
+
+def age_parameters(region: Region, seconds: float) -> None:
+    """Makes the account's parameters read as written that much earlier."""
+    for parameter in region.table(Parameter).values():
+        parameter.record["LastModifiedDate"] -= timedelta(seconds=seconds)
 
 
 @operation("ssm")
@@ -67,7 +76,8 @@ def put_parameter(region: Region, params: Json) -> Json:
         raise AwsError("ValidationException", "A parameter type is required when you create a parameter.")
     version = existing.record["Version"] + 1 if existing else 1
     record = _record(name, params["Value"], kind, version, region.arn("ssm", f"parameter/{name.lstrip('/')}"))
-    region.table(Parameter)[name] = Parameter(record, existing.tags if existing else tag_map(params.get("Tags")))
+    tags = existing.tags if existing else tag_map(params.get("Tags"))
+    region.table(Parameter)[name] = Parameter(record, tags, [existing.record, *existing.earlier] if existing else [])
     return {"Version": version, "Tier": "Standard"}
 
 

@@ -24,7 +24,6 @@ use tokio::sync::{Semaphore, watch};
 use credentials::CachedCredentials;
 pub(crate) use groups::ScalingGroup;
 pub(crate) use stacks::StackView;
-#[allow(unused_imports)]
 pub(crate) use stacks::live_stack;
 
 /// Calls in flight at once, over all services. One that is backing off keeps its place, which slows the rest.
@@ -98,7 +97,6 @@ macro_rules! clients {
             $($service: OnceLock<$sdk::Client>,)*
         }
 
-        #[allow(dead_code)]
         impl Aws {
             $(pub(crate) fn $service(&self) -> &$sdk::Client {
                 self.0.clients.$service.get_or_init(|| {

@@ -50,8 +50,9 @@ impl Task<'_> {
         let live = self.reread(live).await?;
         let mut bounds = choose(&live);
         bounds.max = bounds.max.max(1);
-        if (known_to_eks.min, known_to_eks.max) == (bounds.min, bounds.max) {
-            // EKS's copy of the desired size lags, and it would take a change to the same value for none.
+        if bounds == (Bounds { min: known_to_eks.min, desired: known_to_eks.desired, max: known_to_eks.max })
+        {
+            // EKS would see nothing to do, though its copy of the desired size may lag behind the real one.
             return self.aws.set_scaling_bounds(&live, bounds).await;
         }
         let update = self.aws.set_managed_bounds(&self.target.name, &group.name, bounds).await?;

@@ -19,12 +19,13 @@ mod sweep;
 mod sweep_network;
 
 use eksmith_core::plan::{Action, Plan};
+use futures::FutureExt;
 
 pub use drain::{drain_groups, uncordon_groups};
 use run::{Run, Task};
 pub use stack_watch::await_settled;
 
-use crate::{Aws, Error, Event, Result};
+use crate::{Aws, Error, Event, Result, StepFailure};
 
 /// What the user allows beyond the plan.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,7 +51,7 @@ pub async fn execute(
     if failed.iter().any(|(_, error)| *error == Error::Interrupted) {
         return Err(Error::Interrupted);
     }
-    let titled = |(step, error)| crate::StepFailure { step, title: run.task(step).step.title.clone(), error };
+    let titled = |(step, error)| StepFailure { step, title: run.task(step).step.title.clone(), error };
     if failed.is_empty() { Ok(()) } else { Err(Error::Steps(failed.into_iter().map(titled).collect())) }
 }
 
@@ -64,7 +65,6 @@ impl Task<'_> {
     }
 
     async fn act(self) -> Result<()> {
-        use futures::FutureExt;
         // Boxed one by one, so that a step takes only the memory that its own kind needs.
         let work = match &self.step.action {
             Action::CreateStack(deployment) => self.create_stack(deployment).boxed(),

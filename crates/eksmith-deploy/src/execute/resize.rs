@@ -1,6 +1,7 @@
 //! Changing a group's size. Left to choose a node to end, EKS and Auto Scaling would ignore disruption budgets.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use eksmith_core::facts::LiveInstance;
@@ -89,7 +90,7 @@ impl Task<'_> {
     /// Ends instances, each with a decrement of the desired size. Returns how many had not gone by themselves.
     pub(super) async fn end_instances(self, live: &ScalingGroup, ids: &[String]) -> Result<u32> {
         let began = Instant::now();
-        let (mut asked, mut ended) = (Vec::new(), Vec::new());
+        let (mut asked, mut accepted) = (BTreeSet::new(), BTreeSet::new());
         loop {
             let mut listed = self.reread(live).await?.instance_ids();
             listed.retain(|id| ids.contains(id));
@@ -99,30 +100,26 @@ impl Task<'_> {
                 let (ids, waited) = (listed.join(", "), brief(TERMINATION));
                 return Err(Error::Failed(format!("Auto Scaling did not end {ids} in {waited}")));
             }
-            listed.retain(|id| !ended.contains(id));
-            let mut settled = listed.is_empty();
+            listed.retain(|id| !accepted.contains(id));
             for id in listed {
-                if !asked.contains(&id) {
-                    asked.push(id.clone());
-                }
+                asked.insert(id.clone());
                 match self.aws.end_instance(&id).await {
-                    Ok(()) => ended.push(id),
-                    // Whether it took effect shows in the next listing.
-                    Err(error)
-                        if error.is_transient()
-                            || error.is_not_found()
-                            || error.code() == Some("ScalingActivityInProgress") =>
-                    {
-                        settled = true;
-                    }
+                    Ok(()) => _ = accepted.insert(id),
+                    Err(error) if is_inconclusive(&error) => {}
                     Err(error) => return Err(error),
                 }
             }
-            if settled {
-                self.run.pace.pause(began).await;
-            }
+            self.run.pace.pause(began).await;
         }
     }
+}
+
+/// Whether only the next listing can tell if the instance still has to be ended.
+fn is_inconclusive(error: &Error) -> bool {
+    error.is_transient()
+        || error.is_not_found()
+        || error.says("already being terminated")
+        || error.code() == Some("ScalingActivityInProgress")
 }
 
 pub(super) fn node_of<'a>(nodes: &'a [NodeInfo], instance: &str) -> Option<&'a NodeInfo> {
@@ -136,7 +133,7 @@ pub(super) fn first_to_go(instances: &[LiveInstance], nodes: &[NodeInfo], count:
     let mut staying: Vec<_> = instances.iter().map(|instance| (instance, in_use(instance))).collect();
     let mut leaving = Vec::new();
     while leaving.len() < count {
-        let mut zones = std::collections::BTreeMap::<&str, usize>::new();
+        let mut zones = BTreeMap::<&str, usize>::new();
         staying.iter().for_each(|(instance, _)| *zones.entry(&instance.zone).or_default() += 1);
         let rank = |index: &usize| {
             let (instance, in_use) = staying[*index];

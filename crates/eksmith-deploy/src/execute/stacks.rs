@@ -74,16 +74,16 @@ impl<'a> Task<'a> {
     }
 
     pub(super) async fn delete_stack(self, name: &str) -> Result<()> {
-        let Some(stack) = self.idle_stack(name).await? else { return Ok(()) };
+        let Some(mut stack) = self.idle_stack(name).await? else { return Ok(()) };
         if self.step.part.kind == Kind::Cluster {
             // The sweeps that follow keep to the cluster's VPC, which cannot be asked for later.
             self.vpc().await?;
         }
         self.let_control_plane_finish().await?;
-        if stack.protected {
+        if std::mem::take(&mut stack.protected) {
             self.aws.unprotect_stack(&stack.id).await?;
         }
-        let Some(stack) = self.try_deleting(StackView::unprotected(stack)).await? else { return Ok(()) };
+        let Some(stack) = self.try_deleting(stack).await? else { return Ok(()) };
         let in_use = self.resources_in_use(&stack).await?;
         if in_use.is_empty() {
             return Err(self.failure(&stack, DELETE).await);
@@ -205,13 +205,6 @@ impl<'a> Task<'a> {
             Ok(failures) => first_real_cause(&failures).unwrap_or_else(|| stack.reason.clone()),
             Err(error) => format!("{} (its events cannot be read: {error})", stack.reason),
         }
-    }
-}
-
-impl StackView {
-    fn unprotected(mut self) -> Self {
-        self.protected = false;
-        self
     }
 }
 
