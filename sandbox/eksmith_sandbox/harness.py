@@ -33,7 +33,7 @@ class Sandbox(Controls):
             self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="eksmith-sandbox-")))
             # The server stops when its standard input closes, which also happens if this process is killed.
             server = subprocess.Popen(
-                [sys.executable, "-m", "eksmith_sandbox.server", self.directory / "server"],
+                [sys.executable, "-m", "eksmith_sandbox.server", self.directory],
                 env=self._isolated_environment() | _SERVER_SETTINGS,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

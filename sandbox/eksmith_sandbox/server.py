@@ -20,7 +20,6 @@ async def serve(directory: Path) -> None:
     loop = asyncio.get_running_loop()
     # Each node that is being drained holds a thread.
     loop.set_default_executor(ThreadPoolExecutor(max_workers=128))
-    directory.mkdir()
     cloud = Cloud(directory)
     identity.add_default_callers(cloud)
     _, address = await web.listen(partial(front.answer, cloud))

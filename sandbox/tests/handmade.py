@@ -112,15 +112,10 @@ def cluster(name, version, mode="API"):
     }
 
 
+def kubectl(sandbox: Sandbox, cluster_name: str, arguments: str) -> str:
+    command = ["kubectl", "--kubeconfig", sandbox.admin_kubeconfig(cluster_name), *arguments.split()]
+    return subprocess.check_output(command, env=sandbox.env, text=True)
+
+
 def nodes(sandbox: Sandbox, cluster_name: str, selector: str) -> list[dict]:
-    command = [
-        "kubectl",
-        "--kubeconfig",
-        sandbox.admin_kubeconfig(cluster_name),
-        "get",
-        "nodes",
-        "-ojson",
-        "-l",
-        selector,
-    ]
-    return json.loads(subprocess.check_output(command, env=sandbox.env))["items"]
+    return json.loads(kubectl(sandbox, cluster_name, f"get nodes -ojson -l {selector}"))["items"]

@@ -4,7 +4,7 @@ import json
 
 import handmade
 import pytest
-from handmade import Stack, att, eventually, nodes, ref, refused, resource, role
+from handmade import Stack, att, eventually, kubectl, nodes, ref, refused, resource, role
 
 from eksmith_sandbox import Sandbox
 
@@ -98,6 +98,26 @@ def test_a_managed_group_changes_in_place_and_rolls(sandbox, base):
     assert "cannot be combined" in stack.update().reaches("UPDATE_ROLLBACK_COMPLETE").failures()
     stack.delete()
     assert names() == set()
+
+
+def test_a_budget_fails_a_roll_and_the_old_nodes_keep_serving(sandbox, base):
+    stack = managed(sandbox, base, "held").reaches("CREATE_COMPLETE")
+    first = [node["metadata"]["name"] for node in nodes(sandbox, NAME, "group=held")]
+    kubectl(sandbox, NAME, "create deployment app --image=app --replicas=2")
+    kubectl(sandbox, NAME, "create poddisruptionbudget app --selector=app=app --min-available=2")
+    kubectl(sandbox, NAME, "rollout status deployment app")
+
+    sandbox.set_time_scale(0, timeouts=0.005)
+    eks, which = sandbox.client("eks"), {"nodegroupName": "held"}
+    sandbox.publish_images()
+    which["updateId"] = eks.update_nodegroup_version(clusterName=NAME, **which)["update"]["id"]
+    (error,) = eventually(lambda: eks.describe_update(name=NAME, **which)["update"]["errors"])
+    assert error["errorCode"] == "PodEvictionFailure"
+    eventually(lambda: [node["metadata"]["name"] for node in nodes(sandbox, NAME, "group=held")] == first)
+    assert not any(node["spec"].get("unschedulable") for node in nodes(sandbox, NAME, "group=held"))
+
+    kubectl(sandbox, NAME, "delete deployment,poddisruptionbudget app")
+    stack.delete()
 
 
 @pytest.mark.parametrize(

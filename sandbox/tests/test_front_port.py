@@ -9,7 +9,7 @@ import pytest
 from botocore.exceptions import ConnectionClosedError
 from handmade import eventually, refused
 
-from eksmith_sandbox import Credentials, Sandbox
+from eksmith_sandbox import Controls, Credentials, Sandbox
 
 
 @pytest.fixture(scope="module")
@@ -95,3 +95,18 @@ def test_the_command_line_hides_the_users_settings_and_passes_the_status_on():
     environment = {"AWS_PROFILE": "mine", "KUBECONFIG": "mine", "PYTHONPATH": str(Path(__file__).parents[1])}
     command = [sys.executable, "-m", "eksmith_sandbox", "--", "sh", "-c", script]
     assert subprocess.run(command, env=environment).returncode == 7
+
+
+def test_the_server_ends_when_its_parent_is_killed():
+    script = (
+        "from eksmith_sandbox import Sandbox\nwith Sandbox() as s: print(s.endpoint, s.directory, flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[1], **pipes) as parent:
+        endpoint, directory = parent.stdout.readline().split()
+        assert Controls(endpoint).calls() == []
+        parent.kill()
+    eventually(lambda: not Path(directory).exists())
+    with pytest.raises(ConnectionError):
+        while True:
+            Controls(endpoint).calls()
