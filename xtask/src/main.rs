@@ -1,6 +1,7 @@
 //! The project's tasks, run as `cargo xtask TASK`.
 
 mod demo;
+mod generate;
 mod lint;
 mod project;
 mod sandbox;
@@ -22,6 +23,7 @@ const TASKS: &[Task] = &[
         about: "Create, show and destroy an example cluster in the sandbox",
         run: demo::run,
     },
+    Task { name: "generate", about: "Rewrite the tables of published AWS data", run: generate::run },
     Task { name: "lint", about: "Check the format and lints of all Rust and Python", run: lint::run },
     Task {
         name: "sandbox",

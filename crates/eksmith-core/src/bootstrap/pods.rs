@@ -76,7 +76,7 @@ pub(super) fn check(cluster: &Cluster, key: &str, group: &NodeGroup) -> Vec<Find
         Finding::new(BOOTSTRAP_CONFLICT, at(keys), format!("`{first}` sets the limit on pods already"))
     };
     let mut findings: Vec<Finding> = settings.map(repeated).collect();
-    if limit == Some(0) {
+    if limit == Some(0) && group.kubelet.max_pods.is_none() {
         let message = "the kubelet takes a limit of 0 pods for its default of 110";
         findings
             .push(Finding::new(BAD_NODE_SETTING, at(first), message).help("Give 1 or more, or remove it."));

@@ -1,0 +1,11 @@
+//! `cargo xtask generate`.
+
+use anyhow::Result;
+
+use crate::{project, sandbox};
+
+/// Rewrites the catalog's tables from the sandbox's pinned packages. `--check` only compares.
+pub fn run(arguments: &[String]) -> Result<()> {
+    sandbox::install()?;
+    project::run(sandbox::python("generate").env("PYTHONPATH", "xtask").args(arguments))
+}
