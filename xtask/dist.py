@@ -26,6 +26,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 PACKAGE = "eksmith-drainer.zip"
+README = "crates/README.md"
 LICENCES = ["LICENSE-APACHE", "LICENSE-MIT"]
 # The glibc of Lambda's provided.al2023 runtime.
 LAMBDA_GLIBC = (2, 34)
@@ -132,7 +133,7 @@ def wheel_platform(executable: bytes) -> str:
 
 
 def documents(folder: str, names: list[str]) -> list[Member]:
-    return [Member(f"{folder}/{name}", (ROOT / name).read_bytes()) for name in names]
+    return [Member(f"{folder}/{Path(name).name}", (ROOT / name).read_bytes()) for name in names]
 
 
 def archive(version: str, program: Member, package: bytes) -> Member:
@@ -140,7 +141,7 @@ def archive(version: str, program: Member, package: bytes) -> Member:
     members = [
         program._replace(name=f"{folder}/{program.name}"),
         Member(f"{folder}/{PACKAGE}", package),
-        *documents(folder, ["README.md", *LICENCES]),
+        *documents(folder, [README, *LICENCES]),
     ]
     if platform.system() == "Windows":
         return Member(f"{folder}.zip", zipped(members))
@@ -166,7 +167,7 @@ def wheel(version: str, licence: str, program: Member, package: bytes) -> Member
         *(f"License-File: {name}" for name in LICENCES),
         "Description-Content-Type: text/markdown",
         "",
-        (ROOT / "README.md").read_text("utf-8"),
+        (ROOT / README).read_text("utf-8"),
     ]
     layout = f"Wheel-Version: 1.0\nGenerator: eksmith-xtask\nRoot-Is-Purelib: false\nTag: {tag}\n"
     members = [

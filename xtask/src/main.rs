@@ -1,6 +1,7 @@
 //! The project's tasks, run as `cargo xtask TASK`.
 
 mod demo;
+mod dist;
 mod generate;
 mod lint;
 mod project;
@@ -23,6 +24,7 @@ const TASKS: &[Task] = &[
         about: "Create, show and destroy an example cluster in the sandbox",
         run: demo::run,
     },
+    Task { name: "dist", about: "Build the release archive, wheel and Lambda package", run: dist::run },
     Task { name: "generate", about: "Rewrite the tables of published AWS data", run: generate::run },
     Task { name: "lint", about: "Check the format and lints of all Rust and Python", run: lint::run },
     Task {

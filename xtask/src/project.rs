@@ -20,9 +20,15 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// Cargo, without this task's own package variables: build scripts watch those, and would run again.
+/// Cargo, in the root of the checkout.
 pub fn cargo(arguments: &[&str]) -> Command {
     let mut command = command(env!("CARGO"));
+    without_package_variables(command.args(arguments));
+    command
+}
+
+/// Hides this task's own package variables: build scripts watch those, and would run again.
+pub fn without_package_variables(command: &mut Command) -> &mut Command {
     for (name, _) in std::env::vars_os() {
         if name
             .to_str()
@@ -31,7 +37,6 @@ pub fn cargo(arguments: &[&str]) -> Command {
             command.env_remove(name);
         }
     }
-    command.args(arguments);
     command
 }
 

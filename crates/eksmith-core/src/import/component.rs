@@ -93,7 +93,7 @@ pub fn map(root: At, context: &Context) -> Doc {
     }
     context.note(
         "access",
-        "the component also makes the role iamelmer/IAMElmerRole_admin an admin; the result does not",
+        "the component's code makes a third party's support role an admin; the result does not",
     );
     for (name, at) in root.get("add_ons").entries() {
         let mut addon = at.gives(Doc::map());

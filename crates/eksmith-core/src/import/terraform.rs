@@ -174,7 +174,9 @@ fn security(at: At, group: &mut Doc) {
     }
     let (source, ranges) = (at.get("ssh_source_sg_id"), at.get("ssh_cidr_blocks"));
     if !key.is_set() {
-    } else if let Some(id) = source.string() {
+        return;
+    }
+    if let Some(id) = source.string() {
         group.add("ssh.securityGroups", id);
     } else if ranges.line().is_none() {
         key.mention(Kind::Unsafe, node::PORT_LEFT_CLOSED);

@@ -1,3 +1,5 @@
+//! Access entries, and the mappings of aws-auth as access entries.
+
 use crate::import::Kind;
 use crate::import::document::Doc;
 use crate::import::input::At;

@@ -1,3 +1,5 @@
+//! Add-ons, with those that eksctl installs unasked.
+
 use super::identity::{self, ADDON, POD_IDENTITY};
 use super::unique_name;
 use crate::catalog;

@@ -1,3 +1,5 @@
+//! Node groups of both types.
+
 use std::path::Path;
 
 use super::network::Subnets;
@@ -81,7 +83,7 @@ fn machine(at: At, group: &mut Doc) {
     group.carry("detailedMonitoring", at.get("enableDetailedMonitoring").flag());
     at.get("efaEnabled").implied(&["false"]);
     at.get("enclaveEnabled").implied(&["false"]);
-    // Every type since 2015 is optimised for EBS, whatever is asked.
+    // Current instance types are optimised for EBS whatever is asked.
     at.get("ebsOptimized").flag();
     at.get("containerRuntime").implied(&["containerd"]);
 }
@@ -142,7 +144,7 @@ fn spot(distribution: At, group: &mut Doc) {
     spot.carry("onDemandPercent", percent.filter(|percent| percent.as_count() != Some(0)));
     spot.set("allocation", allocation.string().unwrap_or("lowest-price".into()));
     pools.implied(&["2"]);
-    distribution.get("capacityRebalance").implied(&["true", "false"]);
+    distribution.get("capacityRebalance").implied(&["true"]);
     group.set("spot", spot);
 }
 
@@ -297,7 +299,7 @@ fn tags(at: At, cluster: &str, mut autoscale: bool, group: &mut Doc) {
             None => group.entry("tags").insert(key, value.clone()),
         }
     }
-    // Tags, labels and taints always reach the Auto Scaling group.
+    // Tags always reach the Auto Scaling group, and labels and taints do wherever an autoscaler needs them.
     at.get("propagateASGTags").flag();
     group.carry("autoscale", autoscale.then_some(true));
 

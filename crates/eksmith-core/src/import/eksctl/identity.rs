@@ -68,13 +68,8 @@ pub fn role(at: At, keys: &RoleKeys) -> Doc {
             role.add("presets", switches.get(switch).gives(preset));
         }
     }
-    for retired in ["appMesh", "appMeshPreview"] {
-        let switch = switches.get(retired);
-        if switch.is_true() {
-            switch
-                .remark(Kind::Note, "AWS shut App Mesh down on 2026-09-30, so the role gets nothing for it");
-        }
-    }
+    switches.get("appMesh").implied(&["false"]);
+    switches.get("appMeshPreview").implied(&["false"]);
     node::add_managed_policies(at.get(keys.managed_policies), keys.existing == NODE.existing, &mut role);
     if let Some(document) = at.get(keys.document).tree() {
         role.entry("policies").insert(at.get("permissionPolicyName").text().unwrap_or("inline"), document);

@@ -1,3 +1,7 @@
+//! The VPC and the API endpoint.
+
+use ipnet::Ipv4Net;
+
 use crate::import::Kind;
 use crate::import::document::Doc;
 use crate::import::input::At;
@@ -83,7 +87,8 @@ pub fn map(root: At, subnets: &Subnets, spec: &mut Doc) {
         family.text().inspect(|name| spec.set("network.ipFamily", family.gives(name.to_lowercase())));
     let is_ipv6 = is_ipv6.is_some_and(|name| name.eq_ignore_ascii_case("ipv6"));
     let cidr = spec.get("network.cidr").and_then(Doc::as_text);
-    let picked = cidr.filter(|cidr| !is_ipv6 && cidr.starts_with(['1']) && !cidr.starts_with("10."));
+    let picked = cidr
+        .filter(|cidr| !is_ipv6 && cidr.parse::<Ipv4Net>().is_ok_and(|cidr| cidr.addr().octets()[0] != 10));
     let picked = picked.map(|_| EKS_SERVICE_CIDR.into());
     spec.carry("network.serviceCidr", kubernetes.get("serviceIPv4CIDR").string().or(picked));
     vpc.get("autoAllocateIPv6").implied(&[if is_ipv6 { "true" } else { "false" }]);
