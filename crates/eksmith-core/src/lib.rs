@@ -13,6 +13,7 @@ pub mod model;
 pub mod names;
 pub mod plan;
 pub mod preflight;
+pub mod report;
 pub mod spec;
 pub mod stack;
 pub mod synth;

@@ -55,6 +55,11 @@ pub fn stack(target: &Target, part: &Part, generation: u32) -> String {
     if part.kind == Kind::Group { format!("{name}-{generation}") } else { name }
 }
 
+/// The generation that a group's stack holds.
+pub fn generation(stack_name: &str) -> u32 {
+    stack_name.rsplit('-').next().and_then(|number| number.parse().ok()).unwrap_or(1)
+}
+
 /// What a group's name in AWS starts with, and its instances' `Name` tag.
 pub fn group_label(target: &Target, key: &str, group: &NodeGroup) -> String {
     group.name_prefix.clone().unwrap_or_else(|| format!("{}-{key}", target.name))

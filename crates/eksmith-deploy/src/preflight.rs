@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 
 use eksmith_core::facts::Facts;
 use eksmith_core::finding::Finding;
-use eksmith_core::model::{Cluster, Target, Version};
+use eksmith_core::model::{Cluster, Target};
 use eksmith_core::plan::Plan;
-use eksmith_core::preflight::{
-    Budget, Node, Reach, RunningAutoscaler, Subject, Survey, Table, Unanswered, judge,
-};
+use eksmith_core::preflight::{Budget, Reach, RunningAutoscaler, Subject, Survey, Table, Unanswered, judge};
 use eksmith_kube::{AutoscalerKind, Kube};
 use futures::future::{FutureExt, LocalBoxFuture, join_all, try_join_all};
 
-use crate::{Aws, Error, Result};
+use crate::{Aws, Error, Result, observe};
 
 /// Runs the read-only checks on what `plan` creates or changes, and notes in it the budgets that would block
 /// a drain. With `force`, EKS's insights do not stop an upgrade.
@@ -127,7 +125,7 @@ fn questions<'a>(
         }),
         each(fargate_profiles, |()| aws.fargate_profiles(cluster)),
         each(reach, |()| probe(kube())),
-        each(nodes, |()| list_nodes(kube())),
+        each(nodes, |()| observe::kubernetes::nodes(kube())),
         each(budgets, |()| list_budgets(kube())),
         each(autoscalers, |()| list_autoscalers(kube())),
     ]
@@ -190,15 +188,6 @@ async fn probe(kube: Result<Kube>) -> Result<Reach> {
         Err(error) if error.is_denied() => Ok(Reach::Denied(error.to_string())),
         Err(error) => Err(error.into()),
     }
-}
-
-async fn list_nodes(kube: Result<Kube>) -> Result<Vec<Node>> {
-    let nodes = kube?.nodes().await?.into_iter().map(|node| Node {
-        version: Version::of_release(&node.kubelet_version),
-        name: node.name,
-        instance_id: node.instance_id,
-    });
-    Ok(nodes.collect())
 }
 
 async fn list_budgets(kube: Result<Kube>) -> Result<Vec<Budget>> {

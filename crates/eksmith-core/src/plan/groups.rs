@@ -36,10 +36,6 @@ pub(super) struct Goal<'g> {
     pub version: Version,
 }
 
-fn generation(stack_name: &str) -> u32 {
-    stack_name.rsplit('-').next().and_then(|number| number.parse().ok()).unwrap_or(1)
-}
-
 impl Planner<'_> {
     /// Whether a group that follows the cluster has not reached the control plane's version.
     pub fn groups_lag_behind(&self, version: Version) -> bool {
@@ -55,7 +51,9 @@ impl Planner<'_> {
         for (name, held) in self.held.iter().filter(|(_, held)| held.part.kind == Kind::Group) {
             by_key.entry(held.part.key.clone()).or_default().push(name.clone());
         }
-        by_key.values_mut().for_each(|names| names.sort_by_key(|name| std::cmp::Reverse(generation(name))));
+        by_key
+            .values_mut()
+            .for_each(|names| names.sort_by_key(|name| std::cmp::Reverse(names::generation(name))));
         by_key
     }
 
@@ -170,7 +168,7 @@ impl Planner<'_> {
                 message,
             ));
         }
-        let number = stacks.first().map_or(1, |newest| generation(newest) + 1);
+        let number = stacks.first().map_or(1, |newest| names::generation(newest) + 1);
         let name = names::stack(&self.cluster.target, part, number);
         let group_name = format!("{}-{number}", names::group_stem(&self.cluster.target, key, group));
         let reference = GroupRef { key: key.to_owned(), kind: group.kind, name: group_name };

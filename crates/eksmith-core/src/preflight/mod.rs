@@ -14,6 +14,8 @@ mod policy;
 mod roles;
 mod routes;
 mod survey;
+#[cfg(test)]
+pub(crate) mod tests;
 mod versions;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -258,6 +258,7 @@ pub struct Node {
     pub name: String,
     pub instance_id: Option<String>,
     pub version: Option<Version>,
+    pub ready: bool,
 }
 
 /// A disruption budget that allows no eviction.

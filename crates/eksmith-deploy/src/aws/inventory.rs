@@ -6,21 +6,12 @@ use aws_sdk_eks::types::{Category, InsightsFilter, VersionStatus};
 use eksmith_core::facts::AddonVersions;
 use eksmith_core::model::{Pairs, Version};
 use eksmith_core::preflight::{AddonConfiguration, Insight};
+use eksmith_core::report::AddonStatus;
 use futures::future::try_join_all;
 
 use super::Aws;
 use crate::Result;
 use crate::error::OrAbsent;
-
-/// An add-on as it runs in a cluster.
-pub(crate) struct LiveAddon {
-    pub version: String,
-    pub status: String,
-    /// As `Code: message`.
-    pub issues: Vec<String>,
-    /// JSON or YAML.
-    pub configuration: String,
-}
 
 impl Aws {
     /// The versions that EKS offers, each with whether it is in extended support.
@@ -68,7 +59,7 @@ impl Aws {
         }))
     }
 
-    pub(crate) async fn addon(&self, cluster: &str, name: &str) -> Result<Option<LiveAddon>> {
+    pub(crate) async fn addon(&self, cluster: &str, name: &str) -> Result<Option<AddonStatus>> {
         let request = self.eks().describe_addon().cluster_name(cluster).addon_name(name).send();
         let reply = self.call("eks:DescribeAddon", request).await.or_absent()?;
         Ok(reply.and_then(|reply| reply.addon).map(|addon| {
@@ -79,7 +70,7 @@ impl Aws {
                     issue.message().unwrap_or("")
                 )
             });
-            LiveAddon {
+            AddonStatus {
                 issues: issues.collect(),
                 status: addon.status().map_or("", |status| status.as_str()).to_owned(),
                 version: addon.addon_version.unwrap_or_default(),

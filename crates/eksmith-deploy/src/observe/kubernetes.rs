@@ -1,9 +1,11 @@
-//! This owner's Kubernetes objects and role mappings.
+//! This owner's Kubernetes objects and role mappings, and the cluster's nodes.
 
 use eksmith_core::facts::{KubeFacts, Live, ObjectId};
-use eksmith_core::model::Cluster;
+use eksmith_core::model::{Cluster, Version};
+use eksmith_core::preflight::Node;
 use eksmith_core::stack::Kind;
 use eksmith_core::{names, synth};
+use eksmith_kube::Kube;
 use futures::try_join;
 
 use crate::{Aws, Result};
@@ -38,4 +40,14 @@ pub(super) async fn facts(aws: &Aws, cluster: &Cluster, live: &Live) -> Result<O
     });
     let mapped_roles = mappings.into_iter().map(|mapping| mapping.role_arn).collect();
     Ok(Some(KubeFacts { objects: objects.collect(), mapped_roles }))
+}
+
+pub(crate) async fn nodes(kube: Result<Kube>) -> Result<Vec<Node>> {
+    let nodes = kube?.nodes().await?.into_iter().map(|node| Node {
+        version: Version::of_release(&node.kubelet_version),
+        name: node.name,
+        instance_id: node.instance_id,
+        ready: node.ready,
+    });
+    Ok(nodes.collect())
 }

@@ -1,9 +1,12 @@
 //! Reads what a plan is made from. Nothing here writes, and all that can be asked at the same time is.
 
 mod addons;
-mod kubernetes;
+pub(crate) mod kubernetes;
 mod lookups;
 mod machines;
+mod reports;
+
+pub use reports::{Guarded, control_plane, outputs, status};
 
 use eksmith_core::facts::{Facts, Live, Lookups};
 use eksmith_core::finding::{Finding, KeyPath};

@@ -6,9 +6,13 @@ mod destroy;
 mod drain;
 mod import;
 mod init;
+mod kubeconfig;
+mod outputs;
 mod plan;
 mod schema;
+mod status;
 mod synth;
+mod token;
 mod unlock;
 mod userdata;
 mod validate;
@@ -27,6 +31,10 @@ pub enum Command {
     Synth(synth::Synth),
     Userdata(userdata::Userdata),
     Import(import::Import),
+    Outputs(outputs::Outputs),
+    Status(status::Status),
+    Kubeconfig(kubeconfig::Kubeconfig),
+    Token(token::Token),
     Drain(drain::Drain),
     Unlock(unlock::Unlock),
     Schema(schema::Schema),
@@ -44,6 +52,10 @@ impl Command {
             Self::Synth(command) => command.run(),
             Self::Userdata(command) => command.run(),
             Self::Import(command) => command.run(),
+            Self::Outputs(command) => command.run(),
+            Self::Status(command) => command.run(),
+            Self::Kubeconfig(command) => command.run(),
+            Self::Token(command) => command.run(),
             Self::Drain(command) => command.run(),
             Self::Unlock(command) => command.run(),
             Self::Schema(command) => command.run(),

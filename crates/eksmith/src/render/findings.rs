@@ -23,6 +23,12 @@ pub fn show(loaded: &Loaded, findings: &[Finding]) -> Result<(), Failure> {
     Err(Failure::Refused)
 }
 
+/// Shows an error that ends the command.
+pub fn refuse(loaded: &Loaded, finding: Finding) -> Failure {
+    output::note(text(loaded, &finding));
+    Failure::Refused
+}
+
 /// One finding: its place, its line, the cause and the way out.
 pub fn text(loaded: &Loaded, finding: &Finding) -> String {
     let level = match finding.code.severity {

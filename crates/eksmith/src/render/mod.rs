@@ -4,6 +4,7 @@ pub mod findings;
 pub mod manifest;
 pub mod plan;
 pub mod progress;
+pub mod status;
 
 use anstyle::{AnsiColor, Style};
 

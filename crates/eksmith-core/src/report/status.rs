@@ -1,0 +1,168 @@
+//! Health, versions and sizes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::facts::{Live, LiveGroup, StackState};
+use crate::model::{Cluster, GroupKind, Region, Version};
+use crate::preflight::Node;
+use crate::stack::{Kind, Part};
+use crate::synth;
+
+/// How one spec's share of a cluster is doing.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub name: String,
+    pub region: Region,
+    pub account: String,
+    /// The control plane and all that the spec lists exist, and nothing is in trouble.
+    pub healthy: bool,
+    /// The control plane's, as EKS spells it. Absent if there is none.
+    pub status: Option<String>,
+    pub version: Option<Version>,
+    /// The run that is writing to the cluster.
+    pub held_by: Option<String>,
+    /// Why the Kubernetes API could not be asked which nodes are Ready.
+    pub kubernetes_error: Option<String>,
+    /// Each group's newest generation.
+    pub node_groups: BTreeMap<String, GroupStatus>,
+    pub addons: BTreeMap<String, AddonStatus>,
+    /// Groups and add-ons that the spec lists and AWS lacks.
+    pub missing: Vec<Part>,
+    /// The stacks that have failed, have rolled back or are under way.
+    pub stacks: Vec<StackStatus>,
+}
+
+/// One generation of a node group.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GroupStatus {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: GroupKind,
+    pub status: String,
+    /// Of its kubelets or, where those are not known, EKS's for a managed group.
+    pub versions: BTreeSet<Version>,
+    pub min: u32,
+    pub desired: u32,
+    pub max: u32,
+    pub instances: usize,
+    /// Absent without the Kubernetes API.
+    pub ready: Option<usize>,
+    /// The instances that the next `apply` replaces.
+    pub outdated: usize,
+    pub issues: Vec<String>,
+    /// Older generations that are still there.
+    pub replaces: Vec<GroupStatus>,
+}
+
+/// An add-on as it runs in a cluster.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct AddonStatus {
+    pub version: String,
+    pub status: String,
+    /// As `Code: message`.
+    pub issues: Vec<String>,
+    /// JSON or YAML.
+    #[serde(skip)]
+    pub configuration: String,
+}
+
+/// A stack that is not at rest.
+#[derive(Clone, Debug, Serialize)]
+pub struct StackStatus {
+    pub name: String,
+    pub part: Part,
+    pub status: String,
+}
+
+impl GroupStatus {
+    /// Whether it is active, has no issue and has all its nodes.
+    pub fn is_healthy(&self) -> bool {
+        self.status == "ACTIVE"
+            && self.issues.is_empty()
+            && self.ready.unwrap_or(self.instances) >= self.desired as usize
+    }
+}
+
+/// Sums up what was read. `nodes` are the cluster's, or why they are not known.
+pub fn status(
+    cluster: &Cluster,
+    live: &Live,
+    addons: BTreeMap<String, AddonStatus>,
+    nodes: Result<Vec<Node>, String>,
+    held_by: Option<String>,
+) -> Status {
+    let by_instance = nodes.as_ref().ok().map(|nodes| {
+        BTreeMap::from_iter(nodes.iter().filter_map(|node| Some((node.instance_id.as_deref()?, node))))
+    });
+    let parts: BTreeSet<&Part> =
+        live.groups.keys().filter_map(|name| live.stacks.get(name)).map(|it| &it.part).collect();
+    let node_groups = parts.iter().filter_map(|part| {
+        let generations = super::generations(live, part).into_iter();
+        let mut replaces: Vec<_> =
+            generations.map(|(_, group)| group_status(group, by_instance.as_ref())).collect();
+        let newest = replaces.pop()?;
+        Some((part.key.clone(), GroupStatus { replaces, ..newest }))
+    });
+    let node_groups: BTreeMap<_, _> = node_groups.collect();
+
+    let listed_groups = cluster.node_groups.keys().map(|key| synth::part(Kind::Group, key));
+    let absent_addons = cluster.addons.keys().filter(|name| !addons.contains_key(*name));
+    let missing: Vec<Part> = (listed_groups.filter(|part| !parts.contains(part)))
+        .chain(absent_addons.map(|name| synth::part(Kind::Addon, name)))
+        .collect();
+    let restless = live
+        .stacks
+        .iter()
+        .filter(|(_, it)| it.state() != StackState::Settled || it.status.contains("ROLLBACK"));
+    let stacks: Vec<_> = restless
+        .map(|(name, stack)| StackStatus {
+            name: name.clone(),
+            part: stack.part.clone(),
+            status: stack.status.clone(),
+        })
+        .collect();
+
+    let control_plane = live.cluster_of(&cluster.target);
+    Status {
+        name: cluster.target.name.clone(),
+        region: cluster.target.region.clone(),
+        account: live.caller.account.clone(),
+        healthy: control_plane.is_some_and(|plane| plane.status == "ACTIVE")
+            && node_groups.values().all(GroupStatus::is_healthy)
+            && addons.values().all(|addon| addon.status == "ACTIVE")
+            && missing.is_empty()
+            // A stack that has rolled an update back serves as it did before.
+            && stacks.iter().all(|stack| stack.status == "UPDATE_ROLLBACK_COMPLETE"),
+        status: control_plane.map(|plane| plane.status.clone()),
+        version: control_plane.map(|plane| plane.version),
+        held_by,
+        kubernetes_error: nodes.as_ref().err().cloned(),
+        node_groups,
+        addons,
+        missing,
+        stacks,
+    }
+}
+
+fn group_status(group: &LiveGroup, by_instance: Option<&BTreeMap<&str, &Node>>) -> GroupStatus {
+    let nodes = || group.instances.iter().filter_map(|instance| by_instance?.get(instance.id.as_str()));
+    let kubelets: BTreeSet<Version> = nodes().filter_map(|node| node.version).collect();
+    GroupStatus {
+        name: group.name.clone(),
+        kind: group.kind,
+        status: group.status.clone(),
+        versions: if kubelets.is_empty() { group.version.into_iter().collect() } else { kubelets },
+        min: group.min,
+        desired: group.desired,
+        max: group.max,
+        instances: group.instances.len(),
+        ready: by_instance.map(|_| nodes().filter(|node| node.ready).count()),
+        outdated: group.instances.iter().filter(|instance| instance.outdated).count(),
+        issues: group.issues.clone(),
+        replaces: Vec::new(),
+    }
+}
