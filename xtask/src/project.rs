@@ -43,7 +43,7 @@ pub fn without_package_variables(command: &mut Command) -> &mut Command {
 /// Builds the programs into `target/debug`. Any narrower selection would unify features differently and
 /// compile the AWS SDK a second time.
 pub fn build() -> Result<()> {
-    run(&mut cargo(&["build", "--workspace", "--bins"]))
+    run(&mut cargo(&["build", "--workspace", "--all-targets"]))
 }
 
 /// Runs a command to its end, and fails if it does.
