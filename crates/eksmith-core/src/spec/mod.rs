@@ -15,6 +15,8 @@ mod read;
 mod resolve;
 pub mod shape;
 pub(crate) mod suggest;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tree;
 mod values;
 mod written;

@@ -89,7 +89,7 @@ form!(
     Version,
     "a Kubernetes version, as major.minor",
     r"^1\.(0|[1-9][0-9]{0,2})$",
-    Some(json!({"type": "number", "minimum": 1, "exclusiveMaximum": 2})),
+    Some(json!({"type": "number", "exclusiveMinimum": 1, "exclusiveMaximum": 2})),
     |text: &str| text.parse().ok().filter(|version: &Version| version.minor < 1000),
     |text: &str| {
         Some(match Version::of_release(text) {
