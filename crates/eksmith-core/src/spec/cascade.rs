@@ -13,7 +13,7 @@ const WEIGHS: &[(&[&Code], &[&str])] = &[
     (&[NO_EFFECT], &["type", "kind", "logs", "role", "via", "vpc"]),
     (&[UNUSED], &["nodeGroups", "policies", "groups"]),
     (&[UNKNOWN_ROLE], &["roles"]),
-    (&[OUT_OF_PLACE, INVALID_RANGE], &["region", "cidr"]),
+    (&[OUT_OF_PLACE, INVALID_RANGE], &["region", "cidr", "publicCidrs"]),
     (&[OUT_OF_RANGE, OVER_QUOTA], &["type", "max", "instanceTypes", "launchTemplate"]),
     (&[INVALID_LABEL, RESERVED_LABEL], &["type"]),
     (&[INVALID_POLICY], &["policies"]),

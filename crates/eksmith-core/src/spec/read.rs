@@ -75,9 +75,11 @@ impl Reader {
     }
 
     fn unknown_key<T: Fields>(&mut self, key: &str, entry: &Entry) {
+        let finding = Finding::new(UNKNOWN_KEY, self.path.name(key), format!("unknown key {}", quoted(key)));
+        let finding = Finding { span: Some(entry.key), ..finding };
         // Suggestions cost far more than reading does, and only so many findings are ever shown.
-        if self.findings.len() > 50 * super::limits::FINDINGS {
-            return;
+        if self.findings.len() > 10 * super::limits::FINDINGS {
+            return self.findings.push(finding);
         }
         let fields = T::fields();
         let keys = || fields.iter().map(|field| field.key);
@@ -97,16 +99,15 @@ impl Reader {
             key.split_once(':').filter(|(name, _)| keys().any(|known| known == *name))
         {
             (Some(name), format!("Put a space after `{name}:`."))
-        } else if let Some(parent) = fields.iter().find(holds_key) {
-            (Some(parent.key), format!("Move it under `{}`.", parent.key))
         } else if let Some(meant) = closest(key, keys()) {
             (Some(meant), format!("Did you mean `{meant}`?"))
+        } else if let Some(parent) = fields.iter().find(holds_key) {
+            (Some(parent.key), format!("Move it under `{}`.", parent.key))
         } else {
             (None, format!("The keys here are {}.", listed(keys())))
         };
         self.unread.extend(meant.map(|meant| self.path.name(meant)));
-        let finding = Finding::new(UNKNOWN_KEY, self.path.name(key), format!("unknown key {}", quoted(key)));
-        self.findings.push(Finding { span: Some(entry.key), ..finding.help(help) });
+        self.findings.push(finding.help(help));
     }
 }
 

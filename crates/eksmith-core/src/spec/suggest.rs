@@ -8,9 +8,10 @@ pub(crate) fn closest<'a>(written: &str, candidates: impl IntoIterator<Item = &'
     let distance = |candidate: &str| {
         let candidate = fold(candidate);
         let edits = strsim::osa_distance(&written, &candidate);
-        let shorter = written.len().min(candidate.len());
+        let lengths = (written.chars().count(), candidate.chars().count());
+        let (shorter, longer) = (lengths.0.min(lengths.1), lengths.0.max(lengths.1));
         let extends = shorter >= 3 && (written.starts_with(&candidate) || candidate.starts_with(&written));
-        (edits <= written.len().max(candidate.len()) / 3 || extends).then_some(edits)
+        (edits <= longer / 3 || extends).then_some(edits)
     };
     let scored = candidates.into_iter().filter_map(|candidate| Some((distance(candidate)?, candidate)));
     scored.min_by_key(|(edits, _)| *edits).map(|(_, candidate)| candidate)

@@ -84,17 +84,10 @@ impl<'a> Builder<'a> {
         if cause.contains("limit") {
             return too_deep(span);
         }
-        let start = self.text[..span.start].rfind('\n').map_or(0, |end| end + 1);
-        let line = self.text[start..].lines().next().unwrap_or_default();
-        let indent = &line[..line.len() - line.trim_start().len()];
         let finding = fault(SYNTAX, span, format!("this is not valid YAML: {cause}"));
-        if indent.contains('\t') {
-            finding.help("Indent with spaces: YAML allows no tabs there.")
-        } else if line.contains('\u{a0}') {
-            finding
-                .help("The line holds a no-break space, as text pasted from a page may. Retype its spaces.")
-        } else {
-            finding
+        match likely_slip(self.text, span.start) {
+            Some(help) => finding.help(help),
+            None => finding,
         }
     }
 
@@ -201,6 +194,27 @@ impl<'a> Builder<'a> {
         merged.append(&mut entries);
         Ok(merged)
     }
+}
+
+/// What most likely broke the syntax. The parser often notices only on the line after the slip.
+fn likely_slip(text: &str, offset: usize) -> Option<String> {
+    let line_end = text[offset..].find('\n').map_or(text.len(), |length| offset + length);
+    let lines: Vec<&str> = text[..line_end].split('\n').collect();
+    let slip = |(index, line): (usize, &&str)| {
+        let indent = &line[..line.len() - line.trim_start().len()];
+        let is_earlier = index + 1 < lines.len();
+        let what = match line {
+            _ if indent.contains('\t') => "is indented with a tab. Use spaces: YAML allows no tabs there",
+            _ if line.contains('\u{a0}') => "holds a no-break space, as pasted text may. Retype its spaces",
+            _ if line.starts_with("```") => "is a Markdown fence. Remove it, and the one at the other end",
+            _ if is_earlier && line.matches(['[', '{']).count() > line.matches([']', '}']).count() => {
+                "opens a bracket. Check that it is closed"
+            }
+            _ => return None,
+        };
+        Some(format!("Line {} {what}.", index + 1))
+    };
+    lines.iter().enumerate().rev().filter(|(_, line)| !line.trim().is_empty()).take(2).find_map(slip)
 }
 
 /// Takes in the maps after `<<`. As YAML has it, the first to name a key wins, and nothing merges deeper.

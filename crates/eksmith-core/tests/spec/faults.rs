@@ -36,7 +36,7 @@ fn version(line: &str, healthy: bool) -> String {
     let (bad, good) = choices.split_once('|').unwrap();
     let spell_out = |line: &str| {
         let line = line.replace(')', if line.starts_with("POLICY(") { "]}}" } else { "}" });
-        let line = line.replace("DEEP", &format!("{}▸{}", "[".repeat(64), "[".repeat(9)));
+        let line = line.replace("DEEP", &format!("{}▸{}", "[".repeat(64), "[".to_string() + &"]".repeat(65)));
         SHORTHANDS.iter().fold(line, |line, (short, long)| line.replace(short, long)) + "\n"
     };
     let text = format!("{before}{}{after}", if healthy { good } else { bad });
@@ -144,6 +144,10 @@ fn the_way_out_names_what_was_meant() {
         ("version: v1.36.2", "`\"1.36\"`"),
         ("name: ${CLUSTER}", "Nothing is interpolated"),
         ("tags:\n\ta: b", "no tabs"),
+        ("tags:\u{a0}{}\noidc: true", "Line 1 holds a no-break space"),
+        ("tags: {a: b\noidc: true", "Line 1 opens a bracket"),
+        ("```yaml\noidc: true", "Markdown fence"),
+        ("oidc: true\nautoscaler: ｋａｒｐｅｎｔｅｒ", "Choose from"),
         ("kind: ClusterConfig", "eksmith import 0/spec.yaml"),
     ] {
         let findings = load(&[&whole(text)]).findings;

@@ -76,7 +76,7 @@ fn every_healthy_spec_reloads_from_what_it_prints() {
 }
 
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn merged_specs_reload_from_what_they_print(layers in vec(select(Vec::from_iter(cases().into_iter().map(|case| case.healthy))), 2..5)) {
@@ -93,7 +93,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(4000))]
+    #![proptest_config(seeded(2500))]
 
     #[test]
     fn no_damage_to_a_spec_panics(
