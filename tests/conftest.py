@@ -1,10 +1,13 @@
 """One sandbox for each test process."""
 
+import subprocess
+import zipfile
 from collections.abc import Iterator
 
 import pytest
 
 from eksmith_sandbox import Sandbox
+from project import BINARIES, Project
 
 
 @pytest.fixture(scope="session")
@@ -24,3 +27,23 @@ def _undisturbed(request: pytest.FixtureRequest) -> Iterator[None]:
     yield
     running.reset_faults()
     running.set_time_scale(0)
+
+
+@pytest.fixture
+def project(sandbox, tmp_path):
+    """Whatever the test leaves of its cluster is destroyed."""
+    project = Project(sandbox, tmp_path)
+    yield project
+    sandbox.reset_faults()
+    sandbox.set_time_scale(0)
+    project.start("destroy", "--yes").communicate(timeout=300)
+
+
+@pytest.fixture(scope="session")
+def drainer_package(tmp_path_factory):
+    """The Lambda package, made from the debug build."""
+    folder = tmp_path_factory.mktemp("package")
+    subprocess.run(["strip", "-o", folder / "bootstrap", BINARIES / "eksmith-drainer"], check=True)
+    with zipfile.ZipFile(folder / "drainer.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as package:
+        package.write(folder / "bootstrap", "bootstrap")
+    return folder / "drainer.zip"
