@@ -56,6 +56,8 @@ class Sandbox(Controls):
         """A whole environment for a command that should reach the sandbox and no real account or cluster."""
         return self._isolated_environment() | {
             "AWS_ENDPOINT_URL": self.endpoint,
+            # With no kubeconfig, kubectl would otherwise try whatever listens on localhost:8080.
+            "KUBERNETES_MASTER": self.endpoint,
             "AWS_ACCESS_KEY_ID": DEFAULT_ACCESS_KEY,
             "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
             "AWS_REGION": DEFAULT_REGION,
@@ -63,7 +65,8 @@ class Sandbox(Controls):
         }
 
     def _isolated_environment(self) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "MOTO_"))}
+        hidden = ("AWS_", "KUBERNETES_", "MOTO_")
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
         no_proxy = ",".join(filter(None, ["127.0.0.1", "localhost", inherited.get("NO_PROXY")]))
         return inherited | {
             "AWS_CONFIG_FILE": str(self.directory / "aws-config"),
