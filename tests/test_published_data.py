@@ -1,0 +1,80 @@
+"""What eksmith says about AWS, held against the data that AWS publishes through cfn-lint and moto."""
+
+import fnmatch
+import json
+import re
+import subprocess
+import sys
+from importlib import resources
+from pathlib import Path
+
+import botocore.session
+import pytest
+from moto.iam.aws_managed_policies import aws_managed_policies_data
+
+from node import TARGET, eksmith
+
+ROOT = Path(__file__).parent.parent
+SERVICES = json.loads(resources.files("cfnlint.data.AdditionalSpecs").joinpath("Policies.json").read_text())
+POLICIES = {policy["Path"] + name for name, policy in json.loads(aws_managed_policies_data).items()}
+
+
+def descend(node):
+    yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from descend(child)
+
+
+def exists(action):
+    service, name = action.lower().split(":")
+    return bool(fnmatch.filter(SERVICES.get(service, {}).get("Actions", ()), name))
+
+
+def judge(folder):
+    """Checks the actions and AWS managed policies of the templates in `folder`, and returns both."""
+    templates = [json.loads(path.read_text())["Resources"] for path in folder.glob("*.template.json")]
+    statements = [node for node in descend(templates) if isinstance(node, dict) and "Effect" in node]
+    actions = {action for node in statements for action in descend(node.get("Action")) if isinstance(action, str)}
+    policies = set(re.findall(r':iam::aws:policy(/[^"]+)', json.dumps(templates)))
+    assert [action for action in actions if not exists(action)] == []
+    assert policies - POLICIES == set()
+    return actions, policies
+
+
+def test_the_generated_tables_are_current():
+    subprocess.run([sys.executable, ROOT / "xtask/generate.py", "--check"], check=True)
+
+
+def test_presets_name_real_actions_and_policies(tmp_path):
+    source = (ROOT / "crates/eksmith-core/src/catalog/presets.rs").read_text()
+    accounts = {f"apps/{name.lower()}": {"presets": [name]} for name in re.findall(r'\("(\w+)", Source::', source)}
+    ran = eksmith(["synth", "--out", tmp_path], serviceAccounts=accounts, nodeGroups={"a": {}})
+    assert ran.returncode == 0, ran.stderr.decode()
+    actions, policies = judge(tmp_path)
+    assert {"wafv2:AssociateWebACL", "route53:GetChange"} <= actions
+    assert "/service-role/AmazonEFSCSIDriverPolicy" in policies
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.stem)
+def test_examples_name_real_actions_and_policies(tmp_path, example):
+    subprocess.run([TARGET / "debug/eksmith", "synth", "--out", tmp_path, "-f", example], check=True)
+    actions, _ = judge(tmp_path)
+    assert "sts:AssumeRole" in actions
+
+
+def test_every_eks_image_can_be_had(tmp_path):
+    groups = [{"os": "al2023", "instanceTypes": ["inf2.xlarge"]}]
+    for kind in ("m6i.large", "m6g.large", "g5.xlarge", "g5g.xlarge"):
+        systems = [{"os": "al2023"}, {"os": "bottlerocket"}, {"os": "bottlerocket", "fips": True}]
+        groups += [system | {"instanceTypes": [kind]} for system in systems]
+    groups += [{"os": f"windows{year}", "variant": kind} for year in (2019, 2022, 2025) for kind in ("core", "full")]
+    al2 = [{"os": "al2", "instanceTypes": [kind]} for kind in ("m6i.large", "m6g.large", "g5.xlarge")]
+    found = set()
+    for version, some in (("1.36", groups), ("1.32", al2)):
+        named = {f"g{index}": group for index, group in enumerate(some)}
+        ran = eksmith(["synth", "--out", tmp_path / version], version=version, nodeGroups=named)
+        assert ran.returncode == 0, ran.stderr.decode()
+        templates = [json.loads(path.read_text()) for path in (tmp_path / version).glob("*.template.json")]
+        found |= {node["AmiType"] for node in descend(templates) if isinstance(node, dict) and "AmiType" in node}
+    published = botocore.session.get_session().get_service_model("eks").shape_for("AMITypes").enum
+    assert found == set(published) - {"CUSTOM"}
