@@ -25,6 +25,9 @@ codes! {
     UPDATE_POLICY_LIMIT = Error "update-policy-limit",
         "CloudFormation's rolling update policy cannot express this setting.",
         "Change the value, or use `strategy: rolling`.";
+    NO_FARGATE_IN_PARTITION = Error "no-fargate-in-partition",
+        "GovCloud has no Fargate for EKS.",
+        "Use a node group or Auto Mode.";
     DRAINER_WITHOUT_SUBNETS = Error "drainer-without-subnets",
         "The drainer's function must run inside the VPC, and there are no private subnets for it.",
         "List `network.privateSubnets`, or use `drainer: handler`.";

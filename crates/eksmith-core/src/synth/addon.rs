@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::expr::{Expr, json_text};
 use super::iam::{self, Needs};
 use super::template::Template;
+use crate::model::POD_IDENTITY_AGENT as AGENT;
 use crate::model::{Addon, AddonVersion, Cluster, IpFamily, ResolveConflicts, Tree, Vpc};
 use crate::stack::{Input, Kind, Part, Shared, Stack, output};
 
 pub(super) const CNI: &str = "vpc-cni";
-const AGENT: &str = "eks-pod-identity-agent";
 pub(super) const BEFORE_NODES: [&str; 3] = [CNI, "kube-proxy", AGENT];
 
 /// Whether an add-on must be there before the first node. The others cannot turn healthy until there is one.
@@ -49,7 +49,7 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) 
         "ClusterName": cluster.target.name,
         "AddonName": name,
         "AddonVersion": t.optional_parameter("AddonVersion", "HasVersion", Input::AddonVersion, written),
-        "ConfigurationValues": if name == CNI { cni_configuration(&mut t, config) } else { configuration(config) },
+        "ConfigurationValues": if name == CNI { Some(cni_configuration(&mut t, config)) } else { configuration(name, config) },
         "ResolveConflicts": match resolve_conflicts {
             ResolveConflicts::Preserve => "PRESERVE",
             ResolveConflicts::Overwrite => "OVERWRITE",
@@ -65,9 +65,10 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) 
     t.finish()
 }
 
-/// Written even when empty: EKS keeps the old configuration if an update has none.
-fn configuration(config: &Tree) -> Expr {
-    json_text(&json!(config)).into()
+/// Written even when empty, since EKS keeps the old configuration if an update has none. But a vendor's add-on,
+/// named `vendor_product`, may take no configuration at all.
+fn configuration(name: &str, config: &Tree) -> Option<Expr> {
+    (!config.is_empty() || !name.contains('_')).then(|| json_text(&json!(config)).into())
 }
 
 /// One value in the VPC CNI's configuration that follows from another part of the spec.

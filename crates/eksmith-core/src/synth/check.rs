@@ -10,7 +10,7 @@ use super::template::compact;
 use super::{access, addon, lambda, tags};
 use crate::finding::synth::*;
 use crate::finding::{Finding, KeyPath};
-use crate::model::{Cluster, Drainer, GroupKind, NodeGroup, Strategy, Vpc};
+use crate::model::{Cluster, Drainer, GroupKind, NodeGroup, Partition, Strategy, Vpc};
 use crate::stack::{Kind, Part};
 
 const LARGEST_TEMPLATE: usize = 51_200;
@@ -30,6 +30,10 @@ pub fn check(cluster: &Cluster) -> Vec<Finding> {
     cni_configuration(cluster, &mut found);
     access_entries(cluster, &mut found);
     drainer_subnets(cluster, &mut found);
+    if !cluster.fargate_profiles.is_empty() && cluster.target.region.partition() == Partition::GovCloud {
+        let message = format!("EKS has no Fargate profiles in {}", cluster.target.region);
+        found.push(Finding::new(NO_FARGATE_IN_PARTITION, KeyPath::of("fargateProfiles"), message));
+    }
     literal_text(&spec, &mut Vec::new(), &mut found);
     let cluster_tags_fit = cluster_tags(cluster, &mut found);
     for (key, group) in &cluster.node_groups {

@@ -59,7 +59,7 @@ section! {
         "securityGroups" security_groups: Vec<String>,
         /// `false` leaves only those in `securityGroups`. Default: `true`.
         "clusterSecurityGroup" cluster_security_group: bool,
-        /// SSH access. With no source given, no port is opened.
+        /// SSH access, or Remote Desktop on Windows. With no source given, no port is opened.
         "ssh" ssh: Ssh,
         /// Kubernetes labels on the nodes.
         "labels" labels: Pairs,

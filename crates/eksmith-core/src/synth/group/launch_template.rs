@@ -7,8 +7,8 @@ use crate::model::{GroupKind, IpFamily, NodeGroup, Os, OwnImage, Ssh, SshKey, Vo
 use crate::names;
 use crate::stack::{ClusterAttribute, Input, output, resource};
 use crate::synth::expr::Expr;
+use crate::synth::tags;
 use crate::synth::template::Template;
-use crate::synth::{iam, node_role, tags};
 
 /// Adds the template, and gives its id.
 pub(super) fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &Expr) -> Expr {
@@ -18,7 +18,6 @@ pub(super) fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &E
         ami,
         volume,
         extra_volumes,
-        instance_profile,
         pods_use_node_role,
         security_groups,
         cluster_security_group,
@@ -45,6 +44,7 @@ pub(super) fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &E
         subnets: _,
         zones: _,
         role: _,
+        instance_profile: _,
         target_groups: _,
         node_repair: _,
         asg_tags: _,
@@ -67,7 +67,7 @@ pub(super) fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &E
     let attached = tags::list(&tags::attachment_tags(cluster, key, group));
     let data = json!({
         "ImageId": image,
-        "IamInstanceProfile": self_managed.then(|| profile(t, group, instance_profile.as_deref())),
+        "IamInstanceProfile": super::instance_profile(t, group).map(|name| json!({"Name": name})),
         "SecurityGroupIds": groups,
         "KeyName": ssh.as_ref().and_then(|ssh| ssh.key.as_ref()).map(|key| key_name(t, key, group_name)),
         "BlockDeviceMappings": disks(*os, ami.as_ref(), volume, extra_volumes),
@@ -93,15 +93,6 @@ pub(super) fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &E
         json!({"TagSpecifications": [{"ResourceType": "launch-template", "Tags": own_tags}]});
     properties["LaunchTemplateData"] = data;
     t.resource(resource::LAUNCH_TEMPLATE, "EC2::LaunchTemplate", properties)
-}
-
-fn profile(t: &mut Template, group: &NodeGroup, given: Option<&str>) -> Value {
-    let name = match given {
-        Some(name_or_arn) => iam::name_in(name_or_arn).into(),
-        None => t.output_of(node_role::role_part(t.cluster, group), output::INSTANCE_PROFILE),
-    };
-    t.output(output::INSTANCE_PROFILE, name.clone());
-    json!({"Name": name})
 }
 
 fn user_data(t: &mut Template, key: &str, group: &NodeGroup) -> Option<Expr> {

@@ -10,7 +10,7 @@ pub(super) use self_managed::{LONGEST_HOOK_SECONDS, LONGEST_SIGNAL_WAIT, hook_se
 
 use super::expr::Expr;
 use super::template::Template;
-use super::{addon, node_role, record_subnet_tier, tags};
+use super::{addon, iam, node_role, record_subnet_tier, tags};
 use crate::model::{Cluster, Drainer, GroupKind, NodeGroup, NodeRole, NodeRoleId, NodeSecurityGroup};
 use crate::names;
 use crate::stack::{ClusterAttribute, Input, Kind, Part, Stack, output, resource};
@@ -64,11 +64,21 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value, key: &str, group: &NodeGrou
     }
     t.records.insert("asgTags".into(), json!(tags::asg_tags(cluster, key, group)));
     t.records.insert("update".into(), json!(group.update));
+    if let Some(profile) = instance_profile(&mut t, group) {
+        t.output(output::INSTANCE_PROFILE, profile);
+    }
     t.output(output::GROUP_TYPE, kind);
     t.output(output::GROUP_NAME, common.name);
     t.output(output::ROLE_ARN, common.role);
     t.output(output::LAUNCH_TEMPLATE_ID, common.template_id);
     t.finish()
+}
+
+/// The name of a self-managed group's instance profile, unless only the user's launch template has it.
+fn instance_profile(t: &mut Template, group: &NodeGroup) -> Option<Expr> {
+    let given = group.instance_profile.as_deref().map(|name_or_arn| iam::name_in(name_or_arn).into());
+    let made = || t.output_of(node_role::role_part(t.cluster, group), output::INSTANCE_PROFILE);
+    given.or(node_role::needs_profile(group).then(made))
 }
 
 /// The one security group with the cluster's tag. Load balancer controllers fail on a node that has two.
