@@ -122,6 +122,11 @@ impl<'a> At<'a> {
         self.0.is_some_and(|input| !input.is_blank())
     }
 
+    /// The text of a scalar, for a decision about something else. Marks nothing.
+    pub fn peek(self) -> Option<&'a str> {
+        if let Shape::Scalar { text, .. } = &self.0?.shape { Some(text) } else { None }
+    }
+
     pub fn is_map(self) -> bool {
         self.0.is_some_and(|input| matches!(input.shape, Shape::Map(_)))
     }
@@ -170,12 +175,12 @@ impl<'a> At<'a> {
 
     /// Accounts for a value that asks for what eksmith does anyway. Any other stays unread.
     pub fn implied(self, values: &[&str]) {
-        if let Some(Input { shape: Shape::Scalar { text, .. }, used, .. }) = self.0 {
-            let same = |value: &&str| {
-                value.eq_ignore_ascii_case(text)
-                    || boolean(text).is_some_and(|flag| boolean(value) == Some(flag))
-            };
-            used.set(used.get() || values.iter().any(same));
+        let Some(text) = self.peek() else { return };
+        let is_same = |value: &&str| {
+            value.eq_ignore_ascii_case(text) || boolean(text).is_some_and(|flag| boolean(value) == Some(flag))
+        };
+        if values.iter().any(is_same) {
+            self.settle();
         }
     }
 

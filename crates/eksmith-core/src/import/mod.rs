@@ -112,8 +112,8 @@ pub fn import(name: &str, text: &str, options: &Options, read_file: ReadFile) ->
 
     let mut placeholders = Vec::new();
     placeholder::list(&spec, &KeyPath::default(), None, &mut placeholders);
-    remarks.extend(refusals(&body, &spec, &whole, &placeholders));
-    remarks.extend(placeholders.into_iter().map(|(_, remark)| remark));
+    remarks.extend(refusals(&body, &spec, &whole, !placeholders.is_empty()));
+    remarks.extend(placeholders);
     remarks.sort();
     remarks.dedup();
     Ok(Imported { spec: heading(name, &remarks) + &body, remarks })
@@ -159,21 +159,21 @@ fn looks_like_hcl(text: &str) -> bool {
 }
 
 /// What the loader refuses in the result, but for placeholders, which are listed as such.
-fn refusals(body: &str, lifted: &Doc, whole: &Doc, placeholders: &[(KeyPath, Remark)]) -> Vec<Remark> {
+fn refusals(body: &str, lifted: &Doc, whole: &Doc, has_placeholders: bool) -> Vec<Remark> {
     let source = Source { name: "result".into(), text: body.into(), dir: PathBuf::new() };
     let loaded = spec::load(vec![source], &|_| Err(std::io::ErrorKind::NotFound.into()));
     let errors = loaded.findings.iter().filter(|finding| finding.is_error());
     let remarks = errors.filter_map(|finding| {
-        let typed =
-            loaded.locate(finding).and_then(|span| body.get(span.start..span.end)).unwrap_or_default();
-        if !placeholders.is_empty()
-            && [typed, &finding.message].into_iter().any(|text| placeholder::find(text).is_some())
-        {
-            return None;
-        }
         let tree = if finding.path.0.first().is_some_and(|key| key == "defaults") { lifted } else { whole };
         let way = finding.path.0.iter().scan(tree, |doc, key| doc.child(key).inspect(|child| *doc = child));
-        let line = way.filter_map(|doc| doc.line.or_else(|| doc.items().first()?.line)).last();
+        let way: Vec<&Doc> = way.collect();
+        // A placeholder may stand for a whole list, so it accounts for what is wrong with the list too.
+        let values = way.last().into_iter().flat_map(|doc| doc.items().iter().chain([*doc]));
+        let mut texts = values.filter_map(Doc::as_text).chain([finding.message.as_str()]);
+        if has_placeholders && texts.any(|text| placeholder::find(text).is_some()) {
+            return None;
+        }
+        let line = way.iter().rev().find_map(|doc| doc.line.or_else(|| doc.items().first()?.line));
         let message = format!("{}. {}", finding.message.trim_end_matches('.'), finding.help);
         Some(Remark::new(Kind::Refused, line, &finding.path.to_string(), &message))
     });

@@ -10,13 +10,8 @@ const NODE_POLICIES: [&str; 3] =
 
 const BOOTSTRAP_SCRIPT: &str = "/etc/eks/bootstrap.sh";
 
-/// For a source that asks for an open port in so many words.
 pub const PORT_OPEN: &str =
     "SSH is open to the whole internet, in the result as in the source; narrow ssh.cidrs";
-
-/// For a source that only names a key, and has its port opened by default.
-pub const PORT_LEFT_CLOSED: &str = "this opens SSH to the whole internet, so the key is kept and the port is \
-    left closed; name who may connect in ssh.cidrs or ssh.securityGroups";
 
 pub const PERSISTENT_SPOT: &str =
     "Auto Scaling takes only one-time Spot requests that end by terminating, so the group makes those";

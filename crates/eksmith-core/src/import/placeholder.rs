@@ -68,7 +68,7 @@ pub fn fill(text: &str, values: &BTreeMap<String, String>, met: &mut BTreeSet<St
 }
 
 /// Points out every placeholder below `doc`, with its place in the result.
-pub fn list(doc: &Doc, path: &KeyPath, line: Option<usize>, out: &mut Vec<(KeyPath, Remark)>) {
+pub fn list(doc: &Doc, path: &KeyPath, line: Option<usize>, out: &mut Vec<Remark>) {
     let line = doc.line.or(line);
     let own = if let Value::Text(text) = &doc.value { find(text) } else { None };
     if let Some(found) = own.or_else(|| find(path.0.last()?)) {
@@ -78,7 +78,7 @@ pub fn list(doc: &Doc, path: &KeyPath, line: Option<usize>, out: &mut Vec<(KeyPa
                 Some(name) => format!("replace {found}, or import with --set {name}=VALUE"),
                 None => format!("replace {found}"),
             };
-        out.push((path.clone(), Remark::new(Kind::Placeholder, line, &path.to_string(), &message)));
+        out.push(Remark::new(Kind::Placeholder, line, &path.to_string(), &message));
     }
     match &doc.value {
         Value::List(items) => {

@@ -9,6 +9,8 @@ use super::{Context, Kind, key_from, node, placeholder};
 
 const MODULE: &str = "eks-unmanaged-node-group";
 const DEFAULT_OWNER: &str = "terraform";
+const PORT_LEFT_CLOSED: &str = "the module opens SSH to the whole internet unless it is given a source; the key is \
+    kept and the port is left closed, so name who may connect in ssh.cidrs or ssh.securityGroups";
 
 /// The calls of the module by their labels, or else the file itself if it is tfvars.
 fn calls(root: At<'_>) -> Vec<(&str, At<'_>)> {
@@ -179,7 +181,7 @@ fn security(at: At, group: &mut Doc) {
     if let Some(id) = source.string() {
         group.add("ssh.securityGroups", id);
     } else if ranges.line().is_none() {
-        key.mention(Kind::Unsafe, node::PORT_LEFT_CLOSED);
+        key.mention(Kind::Unsafe, PORT_LEFT_CLOSED);
     } else {
         let is_world = |range: &Doc| range.as_text().is_some_and(|text| text.ends_with("/0"));
         let cidrs = list(ranges);

@@ -1,6 +1,7 @@
 use eksmith_core::import::Kind::{Lost, Placeholder, Refused, Unsafe};
 use eksmith_core::import::Options;
 use eksmith_core::model::{GroupKind, NodeGroup, Os, SshKey, Subnets};
+use eksmith_core::synth;
 
 use crate::{PUBLIC_KEY, attempt, cluster, imported, listed, options};
 
@@ -77,11 +78,10 @@ fn ssh_keeps_its_key_and_its_sources() {
     assert_eq!(private.key, Some(SshKey::Public(PUBLIC_KEY.into())));
     assert_eq!(private.cidrs, ["192.168.0.0/16".parse().unwrap()]);
 
-    for (settings, open) in [("ssh: {allow: true, publicKeyName: ops}", 1), ("ssh: {publicKeyName: ops}", 0)]
-    {
-        assert_eq!(listed(&imported(&with_group(settings))), [(Unsafe, 4, "nodeGroups[0].ssh")]);
-        assert_eq!(group(settings).ssh.unwrap().cidrs.len(), open);
-    }
+    let public = "ssh: {publicKeyName: ops}";
+    assert_eq!(listed(&imported(&with_group(public))), [(Unsafe, 4, "nodeGroups[0].ssh")]);
+    assert_eq!(group(public).ssh.unwrap().cidrs, ["0.0.0.0/0".parse().unwrap()]);
+    assert_eq!(group("ssh: {publicKeyName: ops, allow: false}").ssh.unwrap().cidrs, []);
 }
 
 #[test]
@@ -200,4 +200,58 @@ fn a_private_cluster_gets_its_endpoints() {
             .iter()
             .all(|name| spec["network"]["endpoints"].as_array().unwrap().contains(&(*name).into()))
     );
+}
+
+#[test]
+fn listed_subnets_are_existing_ones_even_without_an_id() {
+    let result = imported(&file(
+        "vpc:\n  subnets:\n    private:\n      eu-west-1a: {id: subnet-0123456789abcdef0}\n      eu-west-1b: {cidr: 10.0.2.0/24}",
+    ));
+    assert_eq!(
+        listed(&result),
+        [(Placeholder, 4, "network.vpc"), (Placeholder, 8, "network.privateSubnets.1")]
+    );
+}
+
+#[test]
+fn app_mesh_becomes_a_policy() {
+    let spec = cluster(&imported(&with_group("iam: {withAddonPolicies: {appMesh: true}}"))).to_spec();
+    let actions = spec["nodeGroups"]["web"]["role"]["policies"]["app-mesh"]["Statement"][0]["Action"]
+        .as_array()
+        .unwrap();
+    assert_eq!(
+        (actions.len(), &actions[0], &actions[17]),
+        (18, &"appmesh:*".into(), &"route53:UpdateHealthCheck".into())
+    );
+}
+
+#[test]
+fn own_tags_labels_and_annotations_reach_what_they_are_for() {
+    let result = cluster(&imported(FULL));
+    let stacks = synth::stacks(&result);
+    for (kind, key, value) in [
+        ("EKS::Addon", "tier", "system"),
+        ("EKS::FargateProfile", "tier", "batch"),
+        ("IAM::Role", "data", "financial"),
+    ] {
+        let tag = serde_json::json!({"Key": key, "Value": value});
+        let resources =
+            stacks.iter().flat_map(|stack| stack.template["Resources"].as_object().unwrap().values());
+        let has_tag = |resource: &&serde_json::Value| {
+            resource["Properties"]["Tags"].as_array().is_some_and(|tags| tags.contains(&tag))
+        };
+        let tagged: Vec<_> =
+            resources.filter(has_tag).map(|resource| resource["Type"].as_str().unwrap()).collect();
+        assert_eq!(tagged, [format!("AWS::{kind}")]);
+    }
+    let objects = synth::kube_objects(&result, result.version.unwrap());
+    let mut metadata = objects.iter().map(|object| &object.manifest["metadata"]);
+    let account = metadata.find(|metadata| metadata["name"] == "statements").unwrap();
+    assert_eq!(account["labels"]["app"], "statements");
+    assert_eq!(account["annotations"]["eks.amazonaws.com/sts-regional-endpoints"], "true");
+
+    for (from, to) in [("tier: system", "aws:tier: system"), ("app: statements", "app: not a label")] {
+        let result = imported(&FULL.replace(from, to));
+        assert!(matches!(listed(&result)[..], [(Refused, ..)]), "{}", result.spec);
+    }
 }

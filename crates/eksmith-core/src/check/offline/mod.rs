@@ -28,6 +28,9 @@ pub fn offline(cluster: &Cluster) -> Vec<Finding> {
     checks.target();
     checks.control_plane();
     checks.tags(&cluster.tags, &KeyPath::of("tags"), labels::Tagged::Everything);
+    for (path, tags) in cluster.own_tags() {
+        checks.tags(tags, &path, labels::Tagged::Everything);
+    }
     checks.network();
     checks.reach();
     checks.access();

@@ -32,7 +32,15 @@ impl Checks<'_> {
             self.addon(name, addon, KeyPath::of("addons").name(name));
         }
         for (key, account) in &cluster.service_accounts {
-            self.service_account(account, KeyPath::of("serviceAccounts").name(key));
+            let path = KeyPath::of("serviceAccounts").name(key);
+            for (key, value) in &account.labels {
+                self.key_and_value(key, value, path.keys("labels").name(key), "label");
+            }
+            // An annotation's key has a label's form, and its value is free.
+            for key in account.annotations.keys() {
+                self.key_and_value(key, "", path.keys("annotations").name(key), "Kubernetes annotation");
+            }
+            self.service_account(account, path);
         }
         self.at_most(
             cluster.service_accounts.len(),

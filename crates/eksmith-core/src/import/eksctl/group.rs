@@ -44,7 +44,7 @@ pub fn map_all(root: At, subnets: &Subnets, context: &Context, spec: &mut Doc) {
 /// Whether the file gives anything the Cluster Autoscaler's permissions.
 fn has_autoscaler(root: At) -> bool {
     let any = |list, switch| root.get(list).items().any(|item| item.get(switch).is_true());
-    let is_named = |item: At| item.get("metadata.name").text() == Some("cluster-autoscaler");
+    let is_named = |item: At| item.get("metadata.name").peek() == Some("cluster-autoscaler");
     ["nodeGroups", "managedNodeGroups"].into_iter().any(|list| any(list, "iam.withAddonPolicies.autoScaler"))
         || any("iam.serviceAccounts", "wellKnownPolicies.autoScaler")
         || any("iam.podIdentityAssociations", "wellKnownPolicies.autoScaler")
@@ -74,7 +74,11 @@ fn machine(at: At, group: &mut Doc) {
     spot(distribution, group);
 
     group.set("volume", volume(at, !template.is_set()));
-    at.get("volumeName").implied(&["/dev/xvda"]);
+    at.get("volumeName").implied(&[match group.get("os").and_then(Doc::as_text) {
+        Some("bottlerocket") => "/dev/xvdb",
+        Some(os) if os.starts_with("windows") => "/dev/sda1",
+        _ => "/dev/xvda",
+    }]);
     for extra in at.get("additionalVolumes").items() {
         if let Some(device) = extra.get("volumeName").text() {
             group.entry("extraVolumes").insert(device, volume(extra, true));
@@ -119,7 +123,7 @@ fn image(at: At, group: &mut Doc) {
             // Only a call of the old bootstrap script tells what an image of no stated family is.
             let calls_script = at
                 .get("overrideBootstrapCommand")
-                .text()
+                .peek()
                 .is_some_and(|script| script.contains("bootstrap.sh"));
             group.set("os", if calls_script { "al2" } else { "al2023" });
         }
@@ -248,11 +252,9 @@ fn ssh(at: At, subnets: &Subnets, context: &Context, group: &mut Doc) {
         group.set("ssh.securityGroups", sources.strings());
     } else if at.get("privateNetworking").is_true() {
         group.add("ssh.cidrs", subnets.cidr.clone().unwrap_or_else(|| ssh.gives("<the VPC's range>")));
-    } else if ssh.get("allow").is_true() {
+    } else {
         group.add("ssh.cidrs", ssh.gives("0.0.0.0/0"));
         ssh.mention(Kind::Unsafe, node::PORT_OPEN);
-    } else {
-        ssh.mention(Kind::Unsafe, node::PORT_LEFT_CLOSED);
     }
 }
 

@@ -21,6 +21,12 @@ const PRESETS: [(&str, &str); 13] = [
     ("xRay", "xRay"),
 ];
 
+/// What App Mesh's controller needs beside App Mesh itself, for which there is no preset.
+const CLOUD_MAP_ACTIONS: &str = "CreateService DeleteService DeregisterInstance GetInstance GetInstancesHealthStatus \
+    GetOperation GetService ListInstances ListNamespaces ListServices RegisterInstance UpdateInstanceCustomHealthStatus";
+const HEALTH_CHECK_ACTIONS: &str =
+    "ChangeResourceRecordSets CreateHealthCheck DeleteHealthCheck GetHealthCheck UpdateHealthCheck";
+
 /// What eksctl calls the parts of a role, which differs from place to place.
 pub struct RoleKeys {
     existing: &'static str,
@@ -68,8 +74,19 @@ pub fn role(at: At, keys: &RoleKeys) -> Doc {
             role.add("presets", switches.get(switch).gives(preset));
         }
     }
-    switches.get("appMesh").implied(&["false"]);
-    switches.get("appMeshPreview").implied(&["false"]);
+    let [mesh, preview] = ["appMesh", "appMeshPreview"].map(|switch| switches.get(switch).is_true());
+    if mesh || preview {
+        let of = |service, actions: &'static str| {
+            actions.split(' ').map(move |action| format!("{service}:{action}"))
+        };
+        let actions = of("servicediscovery", CLOUD_MAP_ACTIONS).chain(of("route53", HEALTH_CHECK_ACTIONS));
+        let meshes = [(mesh, "appmesh:*"), (preview, "appmesh-preview:*")].into_iter().filter(|(on, _)| *on);
+        let mut statement = switches.gives(Doc::map());
+        statement.set("Effect", "Allow");
+        statement.set("Action", meshes.map(|(_, all)| all.into()).chain(actions).collect::<Vec<String>>());
+        statement.set("Resource", "*");
+        role.add("policies.app-mesh", statement);
+    }
     node::add_managed_policies(at.get(keys.managed_policies), keys.existing == NODE.existing, &mut role);
     if let Some(document) = at.get(keys.document).tree() {
         role.entry("policies").insert(at.get("permissionPolicyName").text().unwrap_or("inline"), document);

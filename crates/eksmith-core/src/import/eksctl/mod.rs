@@ -34,12 +34,14 @@ const CLUSTER_KEYS: [&str; 12] = [
 ];
 
 pub fn recognises(root: At) -> bool {
-    root.get("kind").text() == Some("ClusterConfig")
+    root.get("kind").peek() == Some("ClusterConfig")
+        || root.get("apiVersion").peek().is_some_and(|version| version.starts_with("eksctl.io/"))
 }
 
 pub fn map(root: At, context: &Context) -> Doc {
     let mut spec = Doc::map();
     root.get("apiVersion").implied(&["eksctl.io/v1alpha5"]);
+    root.get("kind").implied(&["ClusterConfig"]);
     spec.set("name", root.get("metadata.name").string().unwrap_or("<name>".into()));
     spec.set("region", context.region(root.get("metadata.region")));
     spec.set("tags", root.get("metadata.tags").pairs());

@@ -19,17 +19,13 @@ struct Subnet<'a> {
 }
 
 impl Subnet<'_> {
-    fn zone(&self) -> Doc {
-        self.at.get("az").string().unwrap_or_else(|| self.at.gives(self.name))
-    }
-
     /// eksctl also finds an existing subnet by its range or zone; a spec needs the id.
     fn id_or_prompt(&self) -> Doc {
         self.id.clone().unwrap_or_else(|| self.at.gives(format!("<the id of subnet {}>", self.name)))
     }
 }
 
-/// `vpc.subnets`, which node groups refer to by name.
+/// `vpc.subnets`, which node groups refer to by name. eksctl takes any that are listed for existing ones.
 pub struct Subnets<'a> {
     all: Vec<Subnet<'a>>,
     /// The network exists already.
@@ -50,23 +46,22 @@ impl<'a> Subnets<'a> {
             })
         };
         let all: Vec<_> = of("subnets.private", true).chain(of("subnets.public", false)).collect();
-        let existing = vpc.get("id").is_set() || all.iter().any(|subnet| subnet.id.is_some());
+        let existing = vpc.get("id").is_set() || !all.is_empty();
         let cidr = vpc.get("cidr").string().or_else(|| (!existing).then(|| DEFAULT_CIDR.into()));
         Self { all, existing, cidr }
     }
 
     pub fn ids(&self, private: bool) -> Vec<Doc> {
-        let chosen = self.all.iter().filter(|subnet| self.existing && subnet.private == private);
+        let chosen = self.all.iter().filter(|subnet| subnet.private == private);
         chosen.map(Subnet::id_or_prompt).collect()
     }
 
-    /// Places a group in the subnet that it names: by id in an existing network, else by zone.
+    /// Places a group in a subnet, which it names by id or by its key in `vpc.subnets`.
     pub fn place(&self, reference: At, private: bool, group: &mut Doc) {
         let Some(name) = reference.text() else { return };
         let named = self.all.iter().filter(|subnet| subnet.name == name);
         match named.min_by_key(|subnet| subnet.private != private) {
-            Some(subnet) if self.existing => group.add("subnets", subnet.id_or_prompt()),
-            Some(subnet) => group.add("zones", subnet.zone()),
+            Some(subnet) => group.add("subnets", subnet.id_or_prompt()),
             None => group.add("subnets", reference.gives(name)),
         }
     }
@@ -126,7 +121,7 @@ fn existing(root: At, subnets: &Subnets, spec: &mut Doc) {
     }
     vpc.get("nat").settle();
     let private = root.get("privateCluster");
-    if private.get("enabled").is_true() && !private.get("skipEndpointCreation").is_true() {
+    if !private.get("skipEndpointCreation").is_true() && private.get("enabled").is_true() {
         private
             .remark(Kind::Lost, "eksmith adds no VPC endpoints to an existing network; make them beforehand");
     }
@@ -134,11 +129,7 @@ fn existing(root: At, subnets: &Subnets, spec: &mut Doc) {
 
 fn new(root: At, subnets: &Subnets, is_private: bool, spec: &mut Doc) {
     spec.carry("network.cidr", subnets.cidr.clone());
-    for zone in
-        root.get("availabilityZones").strings().into_iter().chain(subnets.all.iter().map(Subnet::zone))
-    {
-        spec.add("network.zones", zone);
-    }
+    spec.set("network.zones", root.get("availabilityZones").strings());
     if spec.get("network.zones").is_none() {
         zones_of_groups(spec);
     }
@@ -150,7 +141,12 @@ fn new(root: At, subnets: &Subnets, is_private: bool, spec: &mut Doc) {
         _ => None,
     });
     spec.carry("network.nat", nat.or(is_private.then_some("none")).map(|nat| gateway.gives(nat)));
-    if is_private && !root.get("privateCluster.skipEndpointCreation").is_true() {
+    // eksctl installs no drainer, and the image of ours could not be pulled here.
+    let groups = spec.get("nodeGroups").map_or(&[][..], Doc::entries);
+    if is_private && groups.iter().any(|(_, group)| group.get("type").is_some()) {
+        spec.set("drainer", "none");
+    }
+    if !root.get("privateCluster.skipEndpointCreation").is_true() && is_private {
         spec.add("network.endpoints", "required");
         for service in root.get("privateCluster.additionalEndpointServices").strings() {
             spec.add("network.endpoints", service);

@@ -37,7 +37,7 @@ const CLUSTER_FEATURES: &[(&[&str], &str)] = &[
 ];
 
 const OTHERS: &[(&[&str], &str)] = &[
-    (&["apiVersion"], "read as eksctl.io/v1alpha5"),
+    (&["apiVersion", "kind"], "the file is read as a ClusterConfig of eksctl.io/v1alpha5"),
     (
         &["version"],
         "eksmith prepares AWS for Karpenter; install its chart with the values from `eksmith outputs`",
@@ -46,7 +46,7 @@ const OTHERS: &[(&[&str], &str)] = &[
         &["createServiceAccount"],
         "Pod Identity needs no annotation, so the Kubernetes object is left to the workload",
     ),
-    (&["cidr"], "eksmith lays out the subnets of a new network by itself, inside network.cidr"),
+    (&["volumeName"], "`volume` is the one that holds images and pod data; others go in extraVolumes"),
     (&["autoAllocateIPv6", "ipv6Cidr", "ipv6Pool"], "a network has IPv6 only with `network.ipFamily: ipv6`"),
     (
         &["extraCIDRs", "extraIPv6CIDRs"],
@@ -68,10 +68,6 @@ const OTHERS: &[(&[&str], &str)] = &[
     (
         &["efaEnabled", "enclaveEnabled", "cpuCredits", "capacityReservation", "instanceMarketOptions"],
         "set it in a launch template of your own, and name that in launchTemplate",
-    ),
-    (
-        &["appMesh", "appMeshPreview"],
-        "AWS has ended App Mesh; if pods use Cloud Map, add its policy to managedPolicies",
     ),
     (&["targetRoleARN", "disableSessionTags"], "a service account gets one role, in the cluster's account"),
     (&["podExecutionRoleARN", "fargatePodExecutionRoleARN"], "eksmith makes the role of Fargate's pods"),
