@@ -1,5 +1,6 @@
 """The downloads of a release, packed from the debug build and used as their users would."""
 
+import functools
 import platform
 import re
 import shutil
@@ -12,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
-BUILT = ROOT / "target/debug"
+from project import BINARIES, ROOT
+
 PACKAGE = "eksmith-drainer.zip"
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the Lambda function is built on x86_64")
@@ -42,18 +43,23 @@ def folder_of(folder: Path, eksmith: Path, drainer: Path) -> Path:
 def packed(tmp_path_factory, tiny) -> Path:
     folder = tmp_path_factory.mktemp("packed")
     # As in a release; the symbols are most of the time that packing takes.
-    subprocess.run(["strip", "-o", folder / "stripped", BUILT / "eksmith"], check=True)
+    subprocess.run(["strip", "-o", folder / "stripped", BINARIES / "eksmith"], check=True)
     run = dist(folder_of(folder, folder / "stripped", tiny), folder / "dist")
     assert run.returncode == 0, run.stderr
     return folder / "dist"
 
 
-def check_installed(eksmith: Path, empty: Path, sandbox) -> None:
+def check_installed(eksmith: Path, home: Path, sandbox) -> None:
     """It runs outside the checkout, and finds the Lambda package that came with it."""
     spec = "{name: packed, region: eu-west-1, version: 1.36, drainer: lambda, nodeGroups: {a: {type: selfManaged}}}"
-    (empty / "eksmith.yaml").write_text(spec)
-    run = subprocess.run([eksmith, "plan"], cwd=empty, env=sandbox.env, capture_output=True, text=True)
+    (home / "eksmith.yaml").write_text(spec)
+    plan = functools.partial(
+        subprocess.run, [eksmith, "plan"], cwd=home, env=sandbox.env, capture_output=True, text=True
+    )
+    run = plan()
     assert run.returncode == 0, run.stderr
+    next(home.rglob(PACKAGE)).unlink()
+    assert plan().returncode == 2
 
 
 def test_the_wheel_installs(packed, tmp_path, sandbox):
@@ -92,7 +98,7 @@ def test_equal_binaries_give_equal_files_also_from_a_ready_package(tiny, tmp_pat
 
 
 def test_the_real_function_is_judged_as_objdump_would(tiny, tmp_path):
-    drainer = BUILT / "eksmith-drainer"
+    drainer = BINARIES / "eksmith-drainer"
     listing = subprocess.run(["objdump", "-p", drainer], capture_output=True, text=True, check=True).stdout
     newest = max(map(int, re.findall(r"GLIBC_2\.(\d+)", listing)))
     run = dist(folder_of(tmp_path, tiny, drainer), tmp_path / "dist")
