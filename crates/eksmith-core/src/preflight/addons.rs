@@ -44,7 +44,8 @@ impl Judge<'_> {
         }
         let release =
             self.parameters(part).into_iter().find(|value| offered.iter().any(|known| known == value))?;
-        if !addon.config.is_empty() {
+        // Some add-ons have settings that must be given.
+        if !addon.implied {
             self.addon_config(name, release, addon, &at.keys("config"));
         }
         None
@@ -56,6 +57,9 @@ impl Judge<'_> {
         let schema =
             serde_json::from_str(text).ok().and_then(|schema| jsonschema::validator_for(&schema).ok());
         let Some(schema) = schema else {
+            if addon.config.is_empty() {
+                return None;
+            }
             let message =
                 format!("not checked: the configuration of `{name}`, as EKS gives no usable schema");
             self.advise(account::CHECK_SKIPPED, at, message, "EKS checks it when the add-on is deployed.");

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::{Judge, Reach, list};
-use crate::facts::Identity;
 use crate::finding::{KeyPath, account};
 use crate::model::Autoscaler;
 use crate::plan::Action;
@@ -82,8 +81,8 @@ impl Judge<'_> {
     }
 
     fn caller_is_admin(&self) -> bool {
-        let caller = Identity::of(&self.facts.live.caller.principal);
-        synth::admins(self.cluster).iter().any(|admin| Identity::of(admin) == caller)
+        let caller = synth::identity(&self.facts.live.caller.principal);
+        synth::admins(self.cluster).iter().any(|admin| synth::identity(admin) == caller)
     }
 
     fn budgets(&mut self) {

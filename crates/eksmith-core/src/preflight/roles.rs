@@ -44,7 +44,7 @@ impl<'a> Judge<'a> {
             let (part, at) = (Part::from(Kind::Cluster), KeyPath::of("controlPlane.role"));
             match &plane.role {
                 Role::Defined(definition) => self.definition(&part, definition, &at),
-                Role::Existing { arn } if self.touches(&part, "autoMode") => {
+                Role::Existing { arn } if self.touches(&part, "autoMode") || self.adds_windows() => {
                     _ = self.control_plane_role(arn, &at)
                 }
                 Role::Existing { .. } => {}
@@ -130,6 +130,11 @@ impl<'a> Judge<'a> {
             );
         }
         None
+    }
+
+    fn adds_windows(&self) -> bool {
+        let mut groups = self.cluster.node_groups.iter();
+        groups.any(|(key, group)| group.os.is_windows() && self.creates(synth::part(Kind::Group, key)))
     }
 
     fn control_plane_role(&mut self, arn: &str, at: &KeyPath) -> Option<()> {

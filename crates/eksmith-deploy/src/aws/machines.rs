@@ -164,3 +164,32 @@ fn launch_template(data: ResponseLaunchTemplateData) -> LaunchTemplate {
         image: data.image_id,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_ec2::types::*;
+
+    /// The sandbox has no type that the catalog lacks, so this describes one that it has, with a second card added.
+    #[test]
+    fn a_described_type_is_what_the_catalog_would_say() {
+        let card = |index, most| {
+            NetworkCardInfo::builder().network_card_index(index).maximum_network_interfaces(most)
+        };
+        let network = NetworkInfo::builder()
+            .default_network_card_index(0)
+            .network_cards(card(1, 7).build())
+            .network_cards(card(0, 4).build())
+            .maximum_network_interfaces(11)
+            .ipv4_addresses_per_interface(15);
+        let info = InstanceTypeInfo::builder()
+            .processor_info(ProcessorInfo::builder().supported_architectures(ArchitectureType::Arm64).build())
+            .gpu_info(
+                GpuInfo::builder().gpus(GpuDeviceInfo::builder().manufacturer("NVIDIA").build()).build(),
+            )
+            .v_cpu_info(VCpuInfo::builder().default_v_cpus(4).build())
+            .memory_info(MemoryInfo::builder().size_in_mib(8192).build())
+            .network_info(network.build());
+        let known = eksmith_core::catalog::hardware("g5g.xlarge").unwrap();
+        assert_eq!(super::hardware(&info.build()), Some(known));
+    }
+}

@@ -12,10 +12,10 @@ use crate::{Aws, Result};
 
 type Versions = BTreeMap<(String, Version), AddonVersions>;
 
-/// Looks up every add-on's versions, and gives those that need one their role.
-pub(super) async fn learn(aws: &Aws, cluster: &mut Cluster, live: &Live) -> Result<Versions> {
-    let mut versions = Versions::new();
-    look_up(aws, cluster, live, &mut versions).await?;
+/// Gives the add-ons that the catalog lacks the role that they need. Returns the versions that it looked up.
+pub(super) async fn learn_identities(aws: &Aws, cluster: &mut Cluster, live: &Live) -> Result<Versions> {
+    let names = cluster.addons_of_unknown_identity().map(|(name, _)| name);
+    let versions = versions(aws, cluster, live, names, Versions::new()).await?;
     let last = cluster.versions_on_the_way(live).pop_last();
     let releases = cluster.addons_of_unknown_identity().filter_map(|(name, addon)| {
         Some((name.clone(), release(name, addon, versions.get(&(name.clone(), last?))?, live)?))
@@ -26,19 +26,23 @@ pub(super) async fn learn(aws: &Aws, cluster: &mut Cluster, live: &Live) -> Resu
     for (name, configuration) in try_join_all(releases.map(ask)).await? {
         cluster.learn_addon_identity(&name, &configuration.unwrap_or_default());
     }
-    // A role may have brought in the Pod Identity agent.
-    look_up(aws, cluster, live, &mut versions).await?;
     Ok(versions)
 }
 
-async fn look_up(aws: &Aws, cluster: &Cluster, live: &Live, known: &mut Versions) -> Result<()> {
+/// `known`, and what it lacks for these add-ons.
+pub(super) async fn versions(
+    aws: &Aws,
+    cluster: &Cluster,
+    live: &Live,
+    names: impl Iterator<Item = &String>,
+    mut known: Versions,
+) -> Result<Versions> {
     let on_the_way = cluster.versions_on_the_way(live);
-    let keys =
-        cluster.addons.keys().flat_map(|name| on_the_way.iter().map(|version| (name.clone(), *version)));
+    let keys = names.flat_map(|name| on_the_way.iter().map(|version| (name.clone(), *version)));
     let keys: Vec<_> = keys.filter(|key| !known.contains_key(key)).collect();
     let answers = try_join_all(keys.iter().map(|(name, version)| aws.addon_versions(name, *version))).await?;
     known.extend(keys.into_iter().zip(answers));
-    Ok(())
+    Ok(known)
 }
 
 /// The release to ask about. A pinned one comes before EKS's default, so that a new default changes no role.

@@ -8,7 +8,9 @@ mod reports;
 
 pub use reports::{Guarded, control_plane, outputs, status};
 
-use eksmith_core::facts::{Facts, Live, Lookups};
+use std::collections::BTreeMap;
+
+use eksmith_core::facts::{Facts, Live, LiveGroup, Lookups};
 use eksmith_core::finding::{Finding, KeyPath};
 use eksmith_core::model::{Cluster, GroupKind, Target};
 use eksmith_core::plan::{self, GroupRef};
@@ -27,7 +29,7 @@ pub async fn live(aws: &Aws, target: &Target) -> Result<Live> {
 }
 
 /// Like [`live`], behind the spec's `account` guard, which is the only thing concluded of another account.
-pub async fn guarded(aws: &Aws, cluster: &Cluster) -> Result<Result<Live, Finding>> {
+pub async fn guarded(aws: &Aws, cluster: &Cluster) -> Result<Guarded<Live>> {
     let (caller, live) = join!(aws.caller(), share(aws, &cluster.target));
     let (caller, _) = caller?;
     Ok(match cluster.refuse_account(&caller) {
@@ -37,7 +39,7 @@ pub async fn guarded(aws: &Aws, cluster: &Cluster) -> Result<Result<Live, Findin
 }
 
 /// What a destroy needs: all that the owner has, and of an attached cluster what it has in Kubernetes too.
-pub async fn owned(aws: &Aws, cluster: &mut Cluster) -> Result<Result<Facts, Finding>> {
+pub async fn owned(aws: &Aws, cluster: &mut Cluster) -> Result<Guarded<Facts>> {
     let mut facts = match guarded(aws, cluster).await? {
         Ok(live) => Facts { live, lookups: Lookups::default() },
         Err(refusal) => return Ok(Err(refusal)),
@@ -69,11 +71,11 @@ fn keep_templates(live: &mut Live, templates: Vec<(String, Value)>) {
 
 /// Reads all that a plan needs, and fills in what `cluster` leaves open until AWS has been asked.
 ///
-/// If any finding is an error, only [`Facts::live`] can be relied on, and after `wrong-account` not even that.
+/// If any finding is an error, the facts hold no more than the stacks and the control plane.
 pub async fn facts(aws: &Aws, cluster: &mut Cluster) -> Result<(Facts, Vec<Finding>)> {
     let (caller, live, machines, subnets) = join!(
         aws.caller(),
-        share(aws, &cluster.target),
+        stacks_and_cluster(aws, &cluster.target),
         machines::ask(aws, cluster),
         lookups::named_subnets(aws, cluster),
     );
@@ -96,25 +98,26 @@ pub async fn facts(aws: &Aws, cluster: &mut Cluster) -> Result<(Facts, Vec<Findi
 
     // What EKS says of an add-on changes the model, so only what cannot depend on that runs beside it.
     let (Facts { live, lookups }, before) = (&mut facts, cluster.clone());
-    let stacks = async {
-        let addon_versions = addons::learn(aws, cluster, live).await?;
+    let after_addons = async {
+        let known = addons::learn_identities(aws, cluster, live).await?;
         let stacks = synth::stacks(cluster);
-        let needed = plan::templates_needed(&stacks, live);
-        let (shared, templates) = try_join!(
+        try_join!(
+            addons::versions(aws, cluster, live, cluster.addons.keys(), known),
             lookups::shared(aws, &cluster.target, live, &stacks),
-            stored_templates(aws, live, needed),
-        )?;
-        Ok((addon_versions, shared, templates))
+            stored_templates(aws, live, plan::templates_needed(&stacks, live)),
+        )
     };
     let templates;
     (
+        live.groups,
         (lookups.addon_versions, (lookups.existing, lookups.log_retention_days), templates),
         lookups.zones,
         lookups.images,
         lookups.package,
         lookups.kube,
     ) = try_join!(
-        stacks,
+        groups(aws, &before.target, live),
+        after_addons,
         lookups::zones(aws, &before, live),
         lookups::images(aws, &before, live),
         lookups::package(&before),
@@ -126,20 +129,25 @@ pub async fn facts(aws: &Aws, cluster: &mut Cluster) -> Result<(Facts, Vec<Findi
 
 /// [`Live`] but for the caller.
 async fn share(aws: &Aws, target: &Target) -> Result<Live> {
-    let stacks_and_groups = async {
-        let mut live = aws.owned_stacks(target).await?;
-        let held = live.stacks.iter().filter_map(|(stack_name, stack)| {
-            let kind: GroupKind = serde_json::from_value(stack.output(output::GROUP_TYPE)?.into()).ok()?;
-            let name = stack.output(output::GROUP_NAME)?.to_owned();
-            Some((stack_name.clone(), GroupRef { key: stack.part.key.clone(), kind, name }))
-        });
-        let (stack_names, groups): (Vec<_>, Vec<_>) = held.unzip();
-        let groups = stack_names.into_iter().zip(aws.describe_groups(target, &groups).await?);
-        live.groups = groups.filter_map(|(stack_name, group)| Some((stack_name, group?))).collect();
-        Ok(live)
-    };
-    let (live, cluster) = try_join!(stacks_and_groups, aws.describe_cluster(&target.name))?;
+    let live = stacks_and_cluster(aws, target).await?;
+    Ok(Live { groups: groups(aws, target, &live).await?, ..live })
+}
+
+async fn stacks_and_cluster(aws: &Aws, target: &Target) -> Result<Live> {
+    let (live, cluster) = try_join!(aws.owned_stacks(target), aws.describe_cluster(&target.name))?;
     Ok(Live { cluster, ..live })
+}
+
+/// The groups that the stacks hold, by stack name.
+async fn groups(aws: &Aws, target: &Target, live: &Live) -> Result<BTreeMap<String, LiveGroup>> {
+    let held = live.stacks.iter().filter_map(|(stack_name, stack)| {
+        let kind: GroupKind = serde_json::from_value(stack.output(output::GROUP_TYPE)?.into()).ok()?;
+        let name = stack.output(output::GROUP_NAME)?.to_owned();
+        Some((stack_name.clone(), GroupRef { key: stack.part.key.clone(), kind, name }))
+    });
+    let (stack_names, groups): (Vec<_>, Vec<_>) = held.unzip();
+    let groups = stack_names.into_iter().zip(aws.describe_groups(target, &groups).await?);
+    Ok(groups.filter_map(|(stack_name, group)| Some((stack_name, group?))).collect())
 }
 
 async fn attach(aws: &Aws, cluster: &mut Cluster, facts: &mut Facts) -> Result<Vec<Finding>> {

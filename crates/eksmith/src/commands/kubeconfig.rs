@@ -61,7 +61,7 @@ impl Kubeconfig {
     }
 
     fn token_command(&self, target: &Target) -> Result<TokenCommand, Failure> {
-        let program = env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
+        let program = executable().and_then(|path| path.into_os_string().into_string().ok());
         let program =
             program.ok_or_else(|| Failure::Run("cannot tell where the eksmith executable is".into()))?;
         let mut args =
@@ -76,6 +76,15 @@ impl Kubeconfig {
             env: Pairs::from_iter(profile.map(|name| ("AWS_PROFILE".into(), name))),
         })
     }
+}
+
+/// By way of PATH if that leads here, since package managers keep such a link through their upgrades.
+fn executable() -> Option<PathBuf> {
+    let real = env::current_exe().ok()?;
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let mut on_path = env::split_paths(&folders).filter_map(|folder| Some(folder.join(real.file_name()?)));
+    let link = on_path.find(|path| path.is_absolute() && path.canonicalize().is_ok_and(|to| to == real));
+    link.or(Some(real))
 }
 
 fn usual_file() -> Option<PathBuf> {

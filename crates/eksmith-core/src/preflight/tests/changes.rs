@@ -2,7 +2,9 @@
 
 use super::*;
 use crate::facts::{LiveGroup, LiveInstance};
-use crate::model::{Creator, GroupKind, IpFamily, Pairs};
+use crate::model::{
+    AddonIdentity, Creator, GroupKind, IpFamily, POD_IDENTITY_AGENT, Pairs, Role, RoleDefinition,
+};
 use crate::plan::{SettingChange, Step};
 use crate::{names, stack::output};
 
@@ -240,4 +242,23 @@ fn an_attached_cluster_settles_what_the_spec_cannot_know() {
     }
     let findings = attached("version: '1.35'\nnodeGroups: {a: }").learn_attached(&live_cluster(), "");
     assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.path.to_string())), ["version"]);
+}
+
+#[test]
+fn an_addon_that_the_catalog_lacks_gets_the_role_that_eks_recommends() {
+    let mut cluster = Case::new("nodeGroups: {a: }\naddons: {newcomer: }").cluster;
+    assert_eq!(Vec::from_iter(cluster.addons_of_unknown_identity().map(|(name, _)| name)), ["newcomer"]);
+    cluster.learn_addon_identity("newcomer", &AddonConfiguration::default());
+    assert!(!cluster.addons.contains_key(POD_IDENTITY_AGENT));
+
+    let policy = "arn:aws:iam::aws:policy/Newcomer".to_owned();
+    let identities = vec![("controller".into(), vec![policy.clone()])];
+    cluster.learn_addon_identity("newcomer", &AddonConfiguration { identities, schema: String::new() });
+    let role =
+        Role::Defined(RoleDefinition { managed_policies: [policy].into(), ..RoleDefinition::default() });
+    assert_eq!(
+        cluster.addons["newcomer"].identity,
+        Some(AddonIdentity { service_account: "controller".into(), role })
+    );
+    assert!(cluster.addons[POD_IDENTITY_AGENT].implied);
 }
