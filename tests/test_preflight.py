@@ -83,7 +83,7 @@ def test_the_control_plane_needs_two_zones_that_eks_takes(account, sandbox):
         zone["ZoneId"]: zone["ZoneName"][-1] for zone in virginia.ec2.describe_availability_zones()["AvailabilityZones"]
     }
     network = virginia.network(letters["use1-az1"] + letters["use1-az3"])
-    virginia.refuses(within(network, mark=1), "subnet-zones", "use1-az3")
+    virginia.refuses(within(network, mark=1, rest="nodeGroups: {}"), "subnet-zones", "use1-az3")
 
 
 def test_subnets_have_free_addresses(account):
@@ -293,9 +293,12 @@ def test_the_lambda_package_is_there(account):
 def test_a_cluster_made_elsewhere(account, sandbox):
     attached = "name: theirs  # here\nattach: {owner: data}"
     account.refuses(attached, "not-found", "cluster `theirs`")
-    account.cluster("theirs", account.network())
+    network = account.network()
+    account.cluster("theirs", network)
     account.refuses("name: theirs  # here", "name-taken", "did not make")
     assert account.findings(attached) == []
+    expected = {"vpcId": network.vpc, "privateSubnetIds": sorted(network.subnets), "publicSubnetIds": []}
+    assert account.report("outputs")["network"] == expected
     account.refuses('attach: {owner: data}\nversion: "1.35"  # here', "attached-mismatch", "1.36", name="theirs")
 
     account.refuses(

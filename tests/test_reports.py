@@ -126,6 +126,19 @@ def test_a_settled_plan_is_cheap_and_the_same_whoever_runs_it_and_whatever_has_g
     account.run("plan", "--check")
 
 
+def test_outputs_have_what_karpenter_is_installed_with(account, sandbox):
+    (account.folder / "karpenter.yaml").write_text("autoscaler: karpenter")
+    files = ("-f", "eksmith.yaml", "-f", "karpenter.yaml")
+    assert account.report("outputs", *files)["karpenter"] is None
+    account.run("apply", "--yes", *files)
+    karpenter = account.report("outputs", *files)["karpenter"]
+    queue = karpenter["helmValues"]["settings"]["interruptionQueue"]
+    assert sandbox.client("sqs", account.region).get_queue_url(QueueName=queue)["QueueUrl"].endswith(queue)
+    role = account.iam.get_role(RoleName=karpenter["nodeRoleName"])["Role"]["Arn"]
+    assert role in account.eks.list_access_entries(clusterName="shop")["accessEntries"]
+    account.run("apply", "--yes")
+
+
 def test_a_stack_from_a_newer_eksmith_says_to_upgrade(account, sandbox):
     template = {
         "Resources": {"Nothing": {"Type": "AWS::CloudFormation::WaitConditionHandle"}},

@@ -3,6 +3,8 @@
 use eksmith_core::check;
 use eksmith_core::facts::{Facts, Live, StackState};
 use eksmith_core::finding::Finding;
+use eksmith_core::finding::account::VERSION_NOT_OFFERED;
+use eksmith_core::finding::change::{NO_ADDON_VERSION, NO_EKS_IMAGE};
 use eksmith_core::model::Cluster;
 use eksmith_core::plan::{self, Plan};
 use eksmith_core::synth::identity;
@@ -70,6 +72,10 @@ async fn checked(
 ) -> Result<Review> {
     findings.extend(of_plan);
     findings.extend(preflight(aws, cluster, facts, &mut plan, force).await?);
+    // A version that EKS lacks has no images or add-ons either, and their remedies would mislead.
+    if findings.iter().any(|finding| finding.code == VERSION_NOT_OFFERED) {
+        findings.retain(|finding| ![NO_ADDON_VERSION, NO_EKS_IMAGE].contains(&finding.code));
+    }
     Ok(Review::new(&facts.live, Some(plan), findings))
 }
 

@@ -84,7 +84,8 @@ fn parse(text: &str) -> Result<Value, String> {
 }
 
 fn yaml(value: &Value) -> Result<String, String> {
-    serde_saphyr::to_string(value).map_err(|error| error.to_string())
+    let unfolded = serde_saphyr::ser_options! { prefer_block_scalars: false };
+    serde_saphyr::to_string_with_options(value, unfolded).map_err(|error| error.to_string())
 }
 
 /// Gives the entry's position and its new state. A setting of `null` is unset.
