@@ -144,14 +144,26 @@ def cordoned(workloads):
 def test_missing_credentials(bare):
     env = {name: value for name, value in bare.sandbox.env.items() if "ACCESS_KEY" not in name}
     assert_one_message(bare.run("plan", env=env, status=1), "no AWS credentials", "--profile")
-    assert_one_message(bare.run("plan", "--profile", "absent", status=1), "`absent`")
     assert bare.sandbox.calls() == []
+
+
+def test_a_profile_beats_keys_in_the_environment(bare):
+    assert_one_message(bare.run("plan", "--profile", "ci", status=1), "`ci`")
+    assert bare.sandbox.calls() == []
+
+    keys = bare.sandbox.add_caller("pipeline").env
+    (bare.folder / "keys").write_text("[ci]\n" + "".join(f"{name.lower()} = {key}\n" for name, key in keys.items()))
+    bare.run("unlock", "--profile", "ci", env=bare.sandbox.env | {"AWS_SHARED_CREDENTIALS_FILE": "keys"})
+    [call] = bare.sandbox.calls()
+    assert "pipeline" in call.caller
 
 
 @pytest.mark.parametrize(("error", "words"), [("ExpiredToken", "have expired"), ("InvalidClientTokenId", "invalid")])
 def test_credentials_that_aws_rejects(bare, error, words):
     bare.sandbox.fail_calls(error=error)
     assert_one_message(bare.apply(status=1), words, "ign in again")
+    operations = [call.operation for call in bare.sandbox.calls()]
+    assert operations.count("GetCallerIdentity") <= 1
 
 
 def test_a_denied_call_names_its_iam_action(bare):
@@ -289,3 +301,17 @@ def test_drain_keeps_a_budget_and_can_be_undone(site, workloads):
 def test_drain_suggests_the_group_that_was_meant(bare):
     assert "`web`" in bare.run("drain", "wbe", status=2).err
     assert bare.sandbox.calls() == []
+
+
+def test_a_blocked_deletion_sweeps_what_is_ours_and_names_the_rest(site):
+    groups = {"ssh": {"size": {"min": 0, "desired": 0}, "ssh": {"cidrs": ["10.0.0.0/16"]}}}
+    site.apply(groups=groups)
+    outputs = json.loads(site.run("outputs", "--format", "json", groups=groups).out)
+    held = outputs["nodeGroups"]["ssh"]["remoteAccessSecurityGroupId"]
+    ec2 = site.sandbox.client("ec2", REGION)
+    where = {"SubnetId": outputs["network"]["privateSubnetIds"][0], "Groups": [held]}
+    ec2.create_network_interface(Description="aws-K8S-i-0123", **where)
+    foreign = ec2.create_network_interface(Description="appliance", **where)["NetworkInterface"]["NetworkInterfaceId"]
+
+    assert f"{held} is held by {foreign} (appliance). Remove that" in site.apply(status=1).err
+    ec2.delete_network_interface(NetworkInterfaceId=foreign)

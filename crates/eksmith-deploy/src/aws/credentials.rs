@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use aws_config::SdkConfig;
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
@@ -28,7 +31,8 @@ pub struct CachedCredentials {
 }
 
 impl CachedCredentials {
-    pub fn new(chain: Option<SharedCredentialsProvider>, profile: Option<&str>) -> Self {
+    pub fn new(config: &SdkConfig, profile: Option<&str>) -> Self {
+        let chain = profile.map(|name| of_profile(config, name)).or_else(|| config.credentials_provider());
         Self { chain, profile: profile.map(str::to_owned), last: Mutex::default() }
     }
 
@@ -63,6 +67,19 @@ impl CachedCredentials {
             Err(_) => Err(Error::BadCredentials { cause: "their provider did not answer".into() }),
         }
     }
+}
+
+/// The SDK's chain would put keys in the environment first, and so act on another account than the one named.
+fn of_profile(config: &SdkConfig, name: &str) -> SharedCredentialsProvider {
+    let settings = ProviderConfig::without_region()
+        .with_region(config.region().cloned())
+        .with_use_fips(config.use_fips())
+        .with_use_dual_stack(config.use_dual_stack())
+        .with_behavior_version(config.behavior_version())
+        .with_http_client(super::transport::http_client());
+    SharedCredentialsProvider::new(
+        ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(name).build(),
+    )
 }
 
 fn lasts(credentials: &Credentials, margin: Duration) -> bool {

@@ -54,7 +54,7 @@ impl Aws {
             loader = loader.profile_name(profile);
         }
         let loaded = loader.load().await;
-        let credentials = Arc::new(CachedCredentials::new(loaded.credentials_provider(), profile));
+        let credentials = Arc::new(CachedCredentials::new(&loaded, profile));
         // Set after loading, so that the credential providers keep their own short timeouts and few retries.
         let mut config = loaded
             .into_builder()
@@ -102,7 +102,7 @@ macro_rules! clients {
                 self.0.clients.$service.get_or_init(|| {
                     let config = $sdk::config::Builder::from(&self.0.config)
                         .retry_partition(transport::retry_partition())
-                        .retry_classifier(transport::NeverReached::default());
+                        .retry_classifier(transport::Hopeless::default());
                     $sdk::Client::from_conf(config.build())
                 })
             })*

@@ -20,8 +20,8 @@ pub(crate) struct StackView {
     pub outputs: Pairs,
     pub tags: Pairs,
     pub protected: bool,
-    /// Tells one update from the next when both end in the same status.
-    last_update: (Option<DateTime>, Option<String>),
+    /// Tells one operation from the next when both end in the same status.
+    last_operation: (Option<DateTime>, Option<DateTime>, Option<String>),
 }
 
 impl StackView {
@@ -47,7 +47,7 @@ impl Aws {
             name: stack.stack_name.unwrap_or_default(),
             reason: stack.stack_status_reason.unwrap_or_default(),
             protected: stack.enable_termination_protection.unwrap_or_default(),
-            last_update: (stack.last_updated_time, stack.change_set_id),
+            last_operation: (stack.last_updated_time, stack.deletion_time, stack.change_set_id),
         }))
     }
 

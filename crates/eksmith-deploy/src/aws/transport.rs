@@ -13,6 +13,8 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::{Connector, tls};
 use aws_smithy_runtime_api::client::http::{SharedHttpClient, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::interceptors::context::InterceptorContext;
+use aws_smithy_runtime_api::client::retries::classifiers::{RetryClassifierPriority, RetryReason};
+use aws_smithy_types::retry::ErrorKind;
 
 /// The SDK's own client reads the system's TLS roots as soon as it is configured. This one does so at the
 /// first request, which `token` usually never makes.
@@ -56,14 +58,17 @@ pub fn retry_partition() -> RetryPartition {
     RetryPartition::custom("eksmith").token_bucket(TokenBucket::unlimited()).build()
 }
 
-/// Gives up early on a service that has never answered: that is a wrong address, not an outage.
+/// Spares the user a minute of retries that cannot help.
+///
+/// A service that has never answered is at a wrong address, not in an outage. And credentials that AWS calls
+/// expired would be sent again as they are.
 #[derive(Debug, Default)]
-pub struct NeverReached {
+pub struct Hopeless {
     answered: AtomicBool,
     misses: AtomicU32,
 }
 
-impl ClassifyRetry for NeverReached {
+impl ClassifyRetry for Hopeless {
     fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
         if context.response().is_some() {
             self.answered.store(true, Ordering::Relaxed);
@@ -75,7 +80,20 @@ impl ClassifyRetry for NeverReached {
         }
     }
 
+    fn classify_retry_v2(&self, context: &InterceptorContext, so_far: &RetryAction) -> RetryAction {
+        match so_far {
+            RetryAction::RetryIndicated(RetryReason::RetryableError {
+                kind: ErrorKind::ClientError, ..
+            }) => RetryAction::RetryForbidden,
+            _ => self.classify_retry(context),
+        }
+    }
+
+    fn priority(&self) -> RetryClassifierPriority {
+        RetryClassifierPriority::run_after(RetryClassifierPriority::transient_error_classifier())
+    }
+
     fn name(&self) -> &'static str {
-        "never reached"
+        "hopeless"
     }
 }

@@ -31,7 +31,10 @@ impl Aws {
     /// Makes the parameter, and says whether it was absent.
     pub(crate) async fn create_parameter(&self, name: &str, value: &str) -> Result<bool> {
         match self.put_parameter(name, value, false).await {
-            Err(error) if error.code() == Some("ParameterAlreadyExists") => Ok(false),
+            // The second is SSM's answer to two writes at the same moment.
+            Err(error) if matches!(error.code(), Some("ParameterAlreadyExists" | "TooManyUpdates")) => {
+                Ok(false)
+            }
             other => other.map(|_| true),
         }
     }
