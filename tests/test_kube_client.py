@@ -2,6 +2,7 @@
 
 import base64
 import json
+import select
 import socket
 import ssl
 import threading
@@ -97,6 +98,31 @@ def scripted_server(directory, *replies):
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield {"CLUSTER_URL": f"https://127.0.0.1:{server.server_port}", "CLUSTER_CA": authority}, paths
         server.shutdown()
+
+
+def test_https_proxy_is_used_with_its_login_unless_no_proxy_exempts_the_cluster(tmp_path):
+    tunnels = []
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            tunnels.append((self.path, self.headers["Proxy-Authorization"]))
+            with socket.create_connection(("127.0.0.1", int(self.path.split(":")[1]))) as server:
+                self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                other = {server: self.connection, self.connection: server}
+                while data := (source := select.select(other, [], [])[0][0]).recv(65536):
+                    other[source].sendall(data)
+
+    with (
+        scripted_server(tmp_path, (200, {}), (200, {})) as (endpoint, paths),
+        ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy,
+    ):
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        for exempt in ("localhost", "127.0.0.0/8"):
+            url = f"http://ann:p%40ss@127.0.0.1:{proxy.server_port}"
+            shared_cluster().ok("probe", HTTPS_PROXY=url, NO_PROXY=exempt, **endpoint)
+        proxy.shutdown()
+    assert len(paths) == 2
+    assert tunnels == [(urlsplit(endpoint["CLUSTER_URL"]).netloc, "Basic " + base64.b64encode(b"ann:p@ss").decode())]
 
 
 def ready_node(name, version="1"):

@@ -10,6 +10,8 @@ use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvid
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{AsyncBufRead, StreamExt, TryStreamExt, stream};
 use http::{Method, header};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -259,7 +261,9 @@ fn https_client(endpoint: &Endpoint) -> Result<kube::Client, Box<dyn std::error:
     if authorities.is_empty() {
         return Err("its certificate authority is not base64 of PEM certificates".into());
     }
+    let proxy = Matcher::from_env().intercept(&url);
     let mut config = kube::Config::new(url);
+    config.proxy_url = proxy.as_ref().map(with_login).transpose()?;
     config.root_cert = Some(authorities);
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     config.read_timeout = Some(READ_TIMEOUT);
@@ -267,6 +271,14 @@ fn https_client(endpoint: &Endpoint) -> Result<kube::Client, Box<dyn std::error:
     // It would take a disruption budget's 429 for throttling.
     config.default_retry = false;
     Ok(config.try_into()?)
+}
+
+/// The matcher takes a proxy's user and password out of its URL, and the client looks for them there.
+fn with_login(proxy: &Intercept) -> Result<http::Uri, Box<dyn std::error::Error>> {
+    let Some(header) = proxy.basic_auth() else { return Ok(proxy.uri().clone()) };
+    let login = BASE64_STANDARD.decode(header.to_str()?.trim_start_matches("Basic "))?;
+    let start = format!("://{}@", percent_encode(&login, NON_ALPHANUMERIC));
+    Ok(proxy.uri().to_string().replacen("://", &start, 1).parse()?)
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(reply: &str) -> Result<T, Error> {
