@@ -160,6 +160,12 @@ impl Checks<'_> {
                 message,
                 "Use a range in 100.64.0.0/10, which goes with any VPC.",
             );
+        } else if block(10, 0, 16).contains(&pods) && block(10, 0, 15).contains(&primary)
+            || block(198, 19, 16).contains(&pods) && !block(198, 19, 16).contains(&primary)
+            || block(172, 31, 16).contains(&pods) && !block(172, 31, 16).contains(&primary)
+        {
+            let message = format!("EC2 does not add {pods} to a VPC of {primary}");
+            self.advise(INVALID_RANGE, path, message, "Use a range in 100.64.0.0/10.");
         }
     }
 
