@@ -259,6 +259,8 @@ pub struct Node {
     pub instance_id: Option<String>,
     pub version: Option<Version>,
     pub ready: bool,
+    /// The most pods that its kubelet takes; 0 until it has said.
+    pub pod_capacity: u32,
 }
 
 /// A disruption budget that allows no eviction.

@@ -102,8 +102,9 @@ pub fn status(
         live.groups.keys().filter_map(|name| live.stacks.get(name)).map(|it| &it.part).collect();
     let node_groups = parts.iter().filter_map(|part| {
         let generations = super::generations(live, part).into_iter();
+        let max_pods = cluster.node_groups.get(&part.key).and_then(|group| group.kubelet.max_pods);
         let mut replaces: Vec<_> =
-            generations.map(|(_, group)| group_status(group, by_instance.as_ref())).collect();
+            generations.map(|(_, group)| group_status(group, max_pods, by_instance.as_ref())).collect();
         let newest = replaces.pop()?;
         Some((part.key.clone(), GroupStatus { replaces, ..newest }))
     });
@@ -148,9 +149,19 @@ pub fn status(
     }
 }
 
-fn group_status(group: &LiveGroup, by_instance: Option<&BTreeMap<&str, &Node>>) -> GroupStatus {
+fn group_status(
+    group: &LiveGroup,
+    max_pods: Option<u32>,
+    by_instance: Option<&BTreeMap<&str, &Node>>,
+) -> GroupStatus {
     let nodes = || group.instances.iter().filter_map(|instance| by_instance?.get(instance.id.as_str()));
     let kubelets: BTreeSet<Version> = nodes().filter_map(|node| node.version).collect();
+    // EKS adds a limit of its own to a managed group's user data, and only the nodes show which has won.
+    let limits: BTreeSet<u32> = nodes().map(|node| node.pod_capacity).filter(|limit| *limit > 0).collect();
+    let other_limits = limits.into_iter().filter_map(|limit| {
+        let wanted = max_pods.filter(|wanted| *wanted != limit)?;
+        Some(format!("MaxPods: nodes take {limit} pods, and `kubelet.maxPods` is {wanted}"))
+    });
     GroupStatus {
         name: group.name.clone(),
         kind: group.kind,
@@ -162,7 +173,7 @@ fn group_status(group: &LiveGroup, by_instance: Option<&BTreeMap<&str, &Node>>) 
         instances: group.instances.len(),
         ready: by_instance.map(|_| nodes().filter(|node| node.ready).count()),
         outdated: group.instances.iter().filter(|instance| instance.outdated).count(),
-        issues: group.issues.clone(),
+        issues: group.issues.iter().cloned().chain(other_limits).collect(),
         replaces: Vec::new(),
     }
 }

@@ -45,6 +45,7 @@ pub(super) async fn facts(aws: &Aws, cluster: &Cluster, live: &Live) -> Result<O
 pub(crate) async fn nodes(kube: Result<Kube>) -> Result<Vec<Node>> {
     let nodes = kube?.nodes().await?.into_iter().map(|node| Node {
         version: Version::of_release(&node.kubelet_version),
+        pod_capacity: node.pod_capacity,
         name: node.name,
         instance_id: node.instance_id,
         ready: node.ready,

@@ -117,6 +117,7 @@ fn an_upgrade_needs_addresses_and_leaves_no_node_too_far_behind() {
             instance_id: Some(id.into()),
             version: Some(version(minor)),
             ready: true,
+            pod_capacity: 110,
         }]
     };
     assert_eq!(findings(&|survey| survey.nodes.set((), node("i-other", 32))), ["nodes-too-old at version"]);
