@@ -1,11 +1,9 @@
 """What eksmith says about AWS, held against the data that AWS publishes through cfn-lint and moto."""
 
-import fnmatch
 import json
 import re
 import subprocess
 import sys
-from importlib import resources
 from pathlib import Path
 
 import botocore.session
@@ -13,9 +11,9 @@ import pytest
 from moto.iam.aws_managed_policies import aws_managed_policies_data
 
 from node import TARGET, eksmith
+from permissions import exists
 
 ROOT = Path(__file__).parent.parent
-SERVICES = json.loads(resources.files("cfnlint.data.AdditionalSpecs").joinpath("Policies.json").read_text())
 POLICIES = {policy["Path"] + name for name, policy in json.loads(aws_managed_policies_data).items()}
 
 
@@ -23,11 +21,6 @@ def descend(node):
     yield node
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         yield from descend(child)
-
-
-def exists(action):
-    service, name = action.lower().split(":")
-    return bool(fnmatch.filter(SERVICES.get(service, {}).get("Actions", ()), name))
 
 
 def judge(folder):

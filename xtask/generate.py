@@ -1,4 +1,4 @@
-"""Writes the catalog's tables from the AWS data that moto and cfn-lint publish.
+"""Writes the catalog's tables and docs/permissions.md from the AWS data that moto and cfn-lint publish.
 
 usage: generate.py [--check]
 """
@@ -9,13 +9,14 @@ import json
 import sys
 from collections.abc import Iterator
 from importlib import metadata, resources
-from pathlib import Path
 from typing import Any
 
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 from moto.iam.aws_managed_policies import aws_managed_policies_data
 
-DATA = Path(__file__).parent.parent / "crates/eksmith-core/src/catalog/data"
+import permissions
+
+DATA = permissions.ROOT / "crates/eksmith-core/src/catalog/data"
 
 RESOURCE_TYPES = {
     "AutoScaling": "AutoScalingGroup",
@@ -79,13 +80,14 @@ def policy_paths() -> Iterator[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="fail if a table is out of date, and write nothing")
+    parser.add_argument("--check", action="store_true", help="fail if a file is out of date, and write nothing")
     check = parser.parse_args().check
-    stale = False
+    files = {permissions.ROOT / "docs/permissions.md": permissions.page()}
     for table, source in ((instance_types, "moto"), (create_only, "cfn-lint"), (policy_paths, "moto")):
-        path = DATA / f"{table.__name__}.txt"
         header = f"# Written by `cargo xtask generate` from {source} {metadata.version(source)}. Do not edit."
-        text = "\n".join([header, *table(), ""])
+        files[DATA / f"{table.__name__}.txt"] = "\n".join([header, *table(), ""])
+    stale = False
+    for path, text in files.items():
         if not check:
             path.write_text(text, newline="\n")
         elif path.read_text() != text:

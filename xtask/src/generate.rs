@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{project, sandbox};
 
-/// Rewrites the catalog's tables from the sandbox's pinned packages. `--check` only compares.
+/// Rewrites the catalog's tables and the IAM policies from the sandbox's pinned packages. `--check` only compares.
 pub fn run(arguments: &[String]) -> Result<()> {
     sandbox::install()?;
     project::run(sandbox::python("generate").env("PYTHONPATH", "xtask").args(arguments))

@@ -1,0 +1,137 @@
+"""The page of IAM policies: from the calls in the Rust source, and the handlers of the types that synth writes."""
+
+import fnmatch
+import json
+import re
+import textwrap
+from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
+
+from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
+
+ROOT = Path(__file__).parent.parent
+CALLS = ROOT / "crates/eksmith-deploy/src"
+SYNTH = ROOT / "crates/eksmith-core/src/synth"
+PUBLISHED = json.loads(resources.files("cfnlint.data.AdditionalSpecs").joinpath("Policies.json").read_text())
+
+# `status` reads the lease, and DescribeStacks without a name also takes ListStacks.
+ALSO_READ = {"ssm:GetParameter", "cloudformation:ListStacks"}
+# Where eksmith's own calls have a fixed reach. CloudFormation starts a bucket's name with its stack's.
+REACH = {
+    "ssm:GetParameters": "arn:*:ssm:*::parameter/aws/service/*",
+    "ssm:*": "arn:*:ssm:*:*:parameter/eksmith/lease/*",
+    "s3:*": "arn:*:s3:::eksmith-*",
+}
+ONLY_FOR_LAMBDA = ("AWS::Lambda::", "AWS::S3::", "AWS::IAM::Policy")
+# Handlers also list what serves properties that no template has, such as a function's file system.
+SERVICES = {"autoscaling", "ec2", "eks", "elasticloadbalancing", "events", "iam", "kms", "logs", "sqs", "ssm"}
+LAMBDA_SERVICES = {"ec2", "iam", "kms", "lambda", "s3"}
+
+PAGE = """\
+<!-- Written by `cargo xtask generate`. Do not edit. -->
+# IAM permissions
+
+| To run | Attach |
+|---|---|
+| `plan`, `status`, `outputs`, `kubeconfig`, `drain` | [Read](#read) |
+| `apply`, `destroy`, `unlock` | Read, [Write](#write) and [Stacks](#stacks) |
+| the same, with `drainer: lambda` | those three and [Lambda](#lambda) |
+
+Each fits a managed policy, in any partition. The other commands, `token` included, need no permission.
+
+- Stacks can make a role with any policy and pass it on, so whoever has it can become an administrator.
+- A read-only check that is denied is reported as skipped, and does not block a run.
+- A KMS key's own policy must admit the caller too.
+- Access to Kubernetes comes from an access entry, not from IAM. Applying and draining need `clusterAdmin`.
+
+The policies are tested against the calls in the source and on the sandbox. AWS has not enforced them on a run.
+
+## Read
+
+{read}
+
+## Write
+
+The calls that eksmith makes itself.
+
+{write}
+
+## Stacks
+
+CloudFormation acts with the caller's rights. These are the ones that AWS's resource schemas list for the types
+in eksmith's templates, less those of services that the templates never reach.
+
+{stacks}
+
+## Lambda
+
+The function and the bucket for its package.
+
+{function}
+"""
+
+
+def exists(action: str) -> bool:
+    """Whether AWS publishes the action, or one that the pattern matches."""
+    service, name = action.lower().split(":")
+    return bool(fnmatch.filter(PUBLISHED.get(service, {}).get("Actions", ()), name))
+
+
+def covers(actions: Iterable[str], action: str) -> bool:
+    return any(fnmatch.fnmatchcase(action.lower(), pattern.lower()) for pattern in actions)
+
+
+def _found(pattern: str, files: Iterable[Path]) -> set[str]:
+    return {found for file in files for found in re.findall(pattern, file.read_text().split("#[cfg(test)]")[0])}
+
+
+def resource_types() -> set[str]:
+    return {
+        f"AWS::{kind}"
+        for kind in _found(r'"([A-Z]\w+::[A-Z]\w+)"', SYNTH.rglob("*.rs"))
+        if not kind.startswith(("AWS:", "Fn:"))
+    }
+
+
+def _called(folder: Path, files: str) -> set[str]:
+    return _found(r'"([a-z0-9]+:[A-Z]\w+)"', folder.glob(files))
+
+
+def _handled(kinds: Iterable[str], services: set[str]) -> set[str]:
+    actions = set()
+    for kind in kinds:
+        schema = PROVIDER_SCHEMA_MANAGER.get_resource_schema("us-east-1", kind).schema
+        handlers = [handler for name, handler in schema.get("handlers", {}).items() if name != "list"]
+        for handler in [*handlers, schema.get("tagging", {})]:
+            actions |= set(handler.get("permissions", ()))
+    # Some schemas name an API operation for which IAM has no action.
+    return {action for action in actions if action.split(":")[0] in services and exists(action)}
+
+
+def _policy(actions: set[str], reach: dict[str, str]) -> str:
+    by_resource: dict[str, list[str]] = {}
+    for action in sorted(actions):
+        if not covers((other for other in actions if other != action and ("*" in other or other < action)), action):
+            resource = next((arn for pattern, arn in reach.items() if covers([pattern], action)), "*")
+            by_resource.setdefault(resource, []).append(action)
+    statements = (
+        f'  {{"Effect": "Allow", "Resource": "{resource}", "Action": [\n'
+        + textwrap.fill(json.dumps(listed)[1:-1], 116, initial_indent="    ", subsequent_indent="    ")
+        + "\n  ]}"
+        for resource, listed in sorted(by_resource.items())
+    )
+    return '```json\n{"Version": "2012-10-17", "Statement": [\n' + ",\n".join(statements) + "\n]}\n```"
+
+
+def page() -> str:
+    read = _called(CALLS, "aws/*.rs") | ALSO_READ
+    for_lambda = {kind for kind in resource_types() if kind.startswith(ONLY_FOR_LAMBDA)}
+    stacks = _handled(resource_types() - for_lambda, SERVICES)
+    function = {action for action in _handled(for_lambda, LAMBDA_SERVICES) if not covers(stacks, action)}
+    return PAGE.format(
+        read=_policy(read, REACH),
+        write=_policy(_called(CALLS, "aws/write/*.rs") - read, REACH),
+        stacks=_policy(stacks, {}),
+        function=_policy(function, {"s3:*": REACH["s3:*"]}),
+    )
