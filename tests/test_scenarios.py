@@ -91,6 +91,10 @@ def test_kubelet_on_managed(sandbox, project):
         assert tags(project.scaling_group("workers")["Tags"])["rota"] == "platform"
         assert project.managed_group("workers")["instanceTypes"] == ["m6i.large"]
         assert [node["status"]["capacity"]["pods"] for node in project.workloads().nodes()] == ["110", "110"]
+        assert "MaxPods" not in project.run("status").stdout
+        (project.directory / "fewer.yaml").write_text("nodeGroups: {workers: {kubelet: {maxPods: 12}}}")
+        with project.start("status", "-f", "eksmith.yaml", "-f", "fewer.yaml") as status:
+            assert "nodes take 110 pods, and `kubelet.maxPods` is 12" in status.communicate()[0]
 
 
 def test_self_managed_cluster_whose_function_drains_before_an_instance_ends(sandbox, project, drainer_package):
@@ -154,3 +158,17 @@ def test_attach_node_group(sandbox, project):
     assert project.aws("cloudformation").describe_stacks()["Stacks"] == []
     assert project.aws("eks").list_addons(clusterName=project.name)["addons"] == ["eks-pod-identity-agent"]
     assert "Nothing to change" in project.destroy().stdout
+
+
+def test_text_beyond_ascii_rolls_no_node_and_add_ons_preserve_only_in_updates(project):
+    project.apply("{name: unicode, region: eu-north-1, tags: {site: Zürich}, nodeGroups: {a: {size: {desired: 1}}}}")
+    project.edit("{defaults: {labels: {tier: web}}, addons: {kube-proxy: {config: {mode: ipvs}}}}")
+    assert project.changes()["group/a"]["effect"] == "inPlace"
+    project.apply()
+    assert project.managed_group("a")["tags"]["site"] == "Zürich"
+    stacks = {
+        tags(stack["Tags"])["eksmith:part"]: stack
+        for stack in project.aws("cloudformation").describe_stacks()["Stacks"]
+    }
+    for addon, creating in ("kube-proxy", "false"), ("coredns", "true"):
+        assert {"ParameterKey": "Creating", "ParameterValue": creating} in stacks[f"addon/{addon}"]["Parameters"]

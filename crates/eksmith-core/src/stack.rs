@@ -130,6 +130,33 @@ pub struct Stack {
     pub shared: Option<Shared>,
 }
 
+impl Stack {
+    /// The parts that it comes after, where the spec has them: an existing network or cluster is no part.
+    pub fn needs(&self) -> impl Iterator<Item = Part> {
+        let producers = self.inputs.values().filter_map(|input| match input {
+            Input::Output { part, .. } => Some(part.clone()),
+            Input::Cluster(_) => Some(Kind::Cluster.into()),
+            Input::Subnets { .. } => Some(Kind::Network.into()),
+            _ => None,
+        });
+        self.after.iter().cloned().chain(producers)
+    }
+}
+
+/// A template as it is sent. It is all ASCII, since CloudFormation gives any other character back as `?`.
+pub fn body(template: &Value) -> String {
+    // Several times faster than `Display`.
+    let text = serde_json::to_string(template).expect("a JSON value has only text keys");
+    if text.is_ascii() {
+        return text;
+    }
+    let escaped = text.encode_utf16().map(|unit| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    });
+    escaped.collect()
+}
+
 /// The JSON pointer to a template's record of settings: a flat map from spec key to value, as text.
 pub const SETTINGS: &str = "/Metadata/eksmith/settings";
 
@@ -140,6 +167,9 @@ pub const ASG_TAGS: &str = "/Metadata/eksmith/asgTags";
 /// The JSON pointer to a group template's record of its [`crate::model::Update`], which says how to drain the
 /// group once the spec no longer has it.
 pub const UPDATE: &str = "/Metadata/eksmith/update";
+
+/// The parameter that takes [`Input::Creating`].
+pub const CREATING: &str = "Creating";
 
 /// Something of which a cluster has only one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -151,6 +151,9 @@ fn synth_removes_its_own_stale_templates_and_nothing_else() {
     let (mut wanted, mut earlier) = (BTreeSet::from(others.map(String::from)), Vec::new());
     for stack in manifest()["stacks"].as_array().unwrap() {
         assert!(stack["after"].as_array().unwrap().iter().all(|name| earlier.contains(name)), "{stack}");
+        if stack["part"] == "cluster" {
+            assert!(stack["after"].to_string().contains("-network-"), "{stack}");
+        }
         earlier.push(stack["name"].clone());
         wanted.insert(stack["template"].as_str().unwrap().into());
     }

@@ -52,7 +52,12 @@ impl Cluster {
     pub fn required_endpoints(&self) -> BTreeSet<&'static str> {
         let signals =
             self.node_groups.values().any(|group| group.update.strategy == Strategy::CloudFormation);
-        let needs: [(bool, &[&str]); 9] = [
+        // Past Lambda's longest run, the function carries on by invoking itself.
+        let hands_over = matches!(self.drainer, Drainer::Lambda { .. })
+            && (self.node_groups.values()).any(|group| {
+                group.kind == super::GroupKind::SelfManaged && group.update.drain_timeout.as_secs() > 900
+            });
+        let needs: [(bool, &[&str]); 10] = [
             (true, &NODE_ENDPOINTS),
             (self.oidc, &["sts"]),
             (self.uses_pod_identity(), &["eks-auth"]),
@@ -62,6 +67,7 @@ impl Cluster {
             (self.autoscaler == Autoscaler::Karpenter, &["eks", "sqs", "ssm"]),
             (matches!(self.drainer, Drainer::Handler { .. }), &["autoscaling", "sqs"]),
             (matches!(self.drainer, Drainer::Lambda { .. }), &["autoscaling", "eks"]),
+            (hands_over, &["lambda"]),
         ];
         needs.into_iter().filter(|(needed, _)| *needed).flat_map(|(_, services)| services).copied().collect()
     }

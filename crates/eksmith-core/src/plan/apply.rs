@@ -82,12 +82,19 @@ impl Planner<'_> {
         let mapped = self.map_roles();
         let objects = synth::kube_objects(self.cluster, round.version);
         let objects: Vec<_> = objects.iter().filter(|object| needed.contains(&object.part)).collect();
-        let (late, early): (Vec<_>, Vec<_>) =
-            objects.into_iter().partition(|object| object.part.kind == Kind::Autoscaler);
+        // A pod that is admitted in the first seconds of its Pod Identity association never gets credentials.
+        // Making the groups gives a new association that time at no cost.
+        let is_new =
+            |part| self.changes.get(part).is_some_and(|change| change.effect == super::Effect::Create);
+        let (late, early): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| {
+            let part = &object.part;
+            part.kind == Kind::Autoscaler
+                || part.kind == Kind::Drainer && part.key == "handler" && is_new(part)
+        });
         self.apply_objects(&early, &After::new());
         self.converge_groups(&of_kind(Kind::Group).collect::<Vec<_>>(), round, &mapped);
         // AWS's order for an upgrade: control plane, nodes, autoscaler, add-ons.
-        let after_nodes = if round.upgrading { self.all_ready(&[Kind::Group]) } else { After::new() };
+        let after_nodes = self.all_ready(&[Kind::Group]);
         let after_autoscaler = &after_nodes | &self.apply_objects(&late, &after_nodes);
         let after = if round.upgrading { after_autoscaler } else { After::new() };
         for each in of_kind(Kind::Addon) {
@@ -103,7 +110,7 @@ impl Planner<'_> {
             let named = stack.part.kind == Kind::Group && only.contains(&stack.part.key);
             if only.is_empty() || named || needed.contains(&stack.part) {
                 needed.insert(stack.part.clone());
-                needed.extend(super::stacks::needs(stack));
+                needed.extend(stack.needs());
             }
         }
         needed

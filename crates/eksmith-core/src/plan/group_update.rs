@@ -173,14 +173,8 @@ impl Planner<'_> {
     fn size_at_run_time(&mut self, kept: &Kept, first: usize, may_change: bool) {
         let stack = &kept.goal.wanted.stack;
         let live = Binding::LiveSize { group: kept.reference.clone(), size: kept.goal.group.size };
-        let values = [
-            (Input::DesiredSize, if may_change { live } else { Binding::Previous }),
-            (Input::Creating, Binding::Text("false".to_owned())),
-        ];
-        let values = values
-            .into_iter()
-            .filter_map(|(input, value)| Some((parameter_for(stack, &input)?.to_owned(), value)));
-        let values: Vec<_> = values.collect();
+        let value = if may_change { live } else { Binding::Previous };
+        let values = parameter_for(stack, &Input::DesiredSize).map(|name| (name.to_owned(), value));
         if let Some(shape) = self.postponed.get_mut(kept.stack) {
             shape.parameters.extend(values.clone());
         }

@@ -165,10 +165,11 @@ impl<'a> Planner<'a> {
             return after.clone();
         }
         let diff = Diff::between(&held.shape, &shape);
-        let action = Action::UpdateStack {
-            deployment: self.deployment(name, &held.part, &shape),
-            may_lose: diff.lost(),
-        };
+        let mut deployment = self.deployment(name, &held.part, &shape);
+        if let Some(creating) = deployment.parameters.get_mut(crate::stack::CREATING) {
+            *creating = Binding::Text("false".to_owned());
+        }
+        let action = Action::UpdateStack { deployment, may_lose: diff.lost() };
         let mut outputs = held.outputs;
         outputs.retain(|key, _| {
             references(&shape.template["Outputs"][key]).iter().all(|id| !diff.replaced.contains(*id))

@@ -8,21 +8,10 @@ use super::shape::Shape;
 use super::{Action, Binding, Effect};
 use crate::stack::{Input, Kind, Part, SETTINGS, Stack, output};
 
-/// The parts that a stack comes after.
-pub(super) fn needs(stack: &Stack) -> impl Iterator<Item = Part> {
-    let producers = stack.inputs.values().filter_map(|input| match input {
-        Input::Output { part, .. } => Some(part.clone()),
-        Input::Cluster(_) => Some(Kind::Cluster.into()),
-        Input::Subnets { .. } => Some(Kind::Network.into()),
-        _ => None,
-    });
-    stack.after.iter().cloned().chain(producers)
-}
-
 impl Planner<'_> {
     /// The steps after which all that a stack needs is in place.
     pub fn prerequisites(&self, stack: &Stack) -> After {
-        needs(stack).filter_map(|part| self.ready.get(&part)).flatten().copied().collect()
+        stack.needs().filter_map(|part| self.ready.get(&part)).flatten().copied().collect()
     }
 
     pub fn converge(&mut self, wanted: &Wanted, round: Round, also_after: &After) {

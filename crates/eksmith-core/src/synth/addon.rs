@@ -51,9 +51,10 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) 
         "AddonVersion": t.optional_parameter("AddonVersion", "HasVersion", Input::AddonVersion, written),
         "ConfigurationValues": if name == CNI { Some(cni_configuration(&mut t, config)) } else { configuration(name, config) },
         "ResolveConflicts": match resolve_conflicts {
-            ResolveConflicts::Preserve => "PRESERVE",
-            ResolveConflicts::Overwrite => "OVERWRITE",
-            ResolveConflicts::None => "NONE",
+            // CreateAddon has been known to refuse it, and at best takes it for its default.
+            ResolveConflicts::Preserve => t.only_in_updates("PRESERVE".into()),
+            ResolveConflicts::Overwrite => "OVERWRITE".into(),
+            ResolveConflicts::None => "NONE".into(),
         },
         "PodIdentityAssociations": association,
     });

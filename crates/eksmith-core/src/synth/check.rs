@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::group::LONGEST_SIGNAL_WAIT;
 use super::network::{LONGEST_POD_PREFIX, LONGEST_VPC_PREFIX, MOST_ZONES};
-use super::template::compact;
 use super::{access, addon, lambda, tags};
 use crate::finding::synth::*;
 use crate::finding::{Finding, KeyPath};
@@ -46,7 +45,7 @@ pub fn check(cluster: &Cluster) -> Vec<Finding> {
         own_tags(cluster, &mut found);
     }
     for stack in super::stacks_of(cluster, &spec) {
-        let size = compact(&stack.template).len();
+        let size = crate::stack::body(&stack.template).len();
         if size > LARGEST_TEMPLATE {
             let message = format!("the template of {} is {size} bytes; the limit is 51,200", stack.part);
             found.push(Finding::new(TEMPLATE_TOO_LARGE, source(&stack.part), message));

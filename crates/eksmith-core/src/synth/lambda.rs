@@ -77,6 +77,8 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value) -> Stack {
         "Handler": "bootstrap",
         "Timeout": 900,
         "MemorySize": 256,
+        // A long drain hands over to a new invocation, which Lambda would take for a loop. The deadline ends it.
+        "RecursiveLoop": "Allow",
         "Role": role,
         "Code": {
             "S3Bucket": t.output_of(Kind::Packages, output::BUCKET),

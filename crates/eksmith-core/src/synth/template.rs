@@ -91,9 +91,18 @@ impl<'a> Template<'a> {
 
     /// A property that is sent while the stack is created, and left out from then on.
     pub fn only_at_creation(&mut self, value: Expr) -> Expr {
-        let creating = self.parameter_or("Creating", Input::Creating, Some(true));
-        self.conditions.insert("IsCreating".into(), json!({"Fn::Equals": [creating, "true"]}));
-        Expr::When("IsCreating", Box::new(value))
+        self.while_creating_is(true, "IsCreating", value)
+    }
+
+    /// A property that is left out while the stack is created, and sent from then on.
+    pub fn only_in_updates(&mut self, value: Expr) -> Expr {
+        self.while_creating_is(false, "IsUpdating", value)
+    }
+
+    fn while_creating_is(&mut self, wanted: bool, condition: &'static str, value: Expr) -> Expr {
+        let creating = self.parameter_or(crate::stack::CREATING, Input::Creating, Some(true));
+        self.conditions.insert(condition.into(), json!({"Fn::Equals": [creating, wanted.to_string()]}));
+        Expr::When(condition, Box::new(value))
     }
 
     fn declare(&mut self, name: String, input: Input, declaration: Value) -> Expr {
@@ -219,14 +228,8 @@ pub fn seal(template: &mut Value) {
     if let Some(outputs) = template["Outputs"].as_object_mut() {
         outputs.remove(output::DIGEST);
     }
-    let digest = names::digest(compact(template), 32);
+    let digest = names::digest(crate::stack::body(template), 32);
     template["Outputs"][output::DIGEST] = json!({"Value": digest});
-}
-
-/// The bytes that are sent to CloudFormation.
-pub(super) fn compact(template: &Value) -> String {
-    // Several times faster than `Display`.
-    serde_json::to_string(template).expect("a JSON value has only text keys")
 }
 
 /// A list or a map, unless it is empty.

@@ -202,3 +202,14 @@ fn a_failed_stack_is_cleared_away_and_made_again() {
     assert_in_order(&world.apply(spec), &["clear away", "create group/a"]);
     assert!(world.group("a").name.ends_with("-1"));
 }
+
+#[test]
+fn new_controllers_start_once_their_identity_has_had_time_to_spread() {
+    let plan = World::new().plan("autoscaler: clusterAutoscaler\nnodeGroups: {b: {type: selfManaged}}");
+    for part in ["drainer/handler", "autoscaler/clusterAutoscaler"] {
+        assert!(
+            waits_for(&plan, &format!("apply the Kubernetes objects of {part}"), "create group/b"),
+            "{part}"
+        );
+    }
+}

@@ -320,3 +320,30 @@ fn controllers_tolerate_taints_only_when_no_node_is_without() {
     assert!(tolerated(tainted));
     assert!(!tolerated(&format!("{tainted}, b: {{}}")));
 }
+
+#[test]
+fn a_template_is_sent_as_ascii_and_reads_back_the_same() {
+    let template = stack(&demo("tags: {team: Zürich 東京 𠮷}"), "network").template;
+    let body = eksmith_core::stack::body(&template);
+    assert!(body.contains(r"Z\u00fcrich \u6771\u4eac \ud842\udfb7"), "{body}");
+    assert_eq!(serde_json::from_str::<Value>(&body).unwrap(), template);
+}
+
+#[test]
+fn a_spot_price_that_is_left_out_is_taken_back() {
+    let group =
+        properties(&demo("nodeGroups: {a: {type: selfManaged, spot: true}}"), "group/a", resource::GROUP);
+    assert_eq!(group["MixedInstancesPolicy"]["InstancesDistribution"]["SpotMaxPrice"], "");
+}
+
+#[test]
+fn the_function_can_hand_a_long_drain_over() {
+    let cluster = |timeout: &str| {
+        demo(&format!(
+            "drainer: lambda\nnodeGroups: {{a: {{type: selfManaged, update: {{drainTimeout: {timeout}}}}}}}"
+        ))
+    };
+    assert_eq!(properties(&cluster("6h"), "drainer/lambda", "Function")["RecursiveLoop"], "Allow");
+    assert!(cluster("16m").required_endpoints().contains("lambda"));
+    assert!(!cluster("15m").required_endpoints().contains("lambda"));
+}

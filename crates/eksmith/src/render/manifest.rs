@@ -18,13 +18,10 @@ pub fn template_file(target: &Target, part: &Part) -> String {
 /// The stacks in an order that they can be deployed in, and the Kubernetes objects that go with them.
 pub fn of(cluster: &Cluster, stacks: &[Stack]) -> Value {
     let target = &cluster.target;
+    let parts: BTreeSet<&Part> = stacks.iter().map(|stack| &stack.part).collect();
     let stack = |stack: &Stack| {
-        let producers = stack.inputs.values().filter_map(|input| match input {
-            Input::Output { part, .. } => Some(part),
-            _ => None,
-        });
-        let after: BTreeSet<_> =
-            stack.after.iter().chain(producers).map(|part| names::stack(target, part, 1)).collect();
+        let needs = stack.needs().filter(|part| parts.contains(part));
+        let after: BTreeSet<_> = needs.map(|part| names::stack(target, &part, 1)).collect();
         json!({
             "name": names::stack(target, &stack.part, 1),
             "part": stack.part,

@@ -208,7 +208,8 @@ def list_stacks(region: Region, params: Json) -> Json:
 @operation("cloudformation")
 def get_template(region: Region, params: Json) -> Json:
     source = _find_change_set(region, params) if "ChangeSetName" in params else _find(region, params)
-    return {"TemplateBody": source.template.body, "StagesAvailable": ["Original", "Processed"]}
+    body = source.template.body.encode("ascii", "replace").decode()
+    return {"TemplateBody": body, "StagesAvailable": ["Original", "Processed"]}
 
 
 @operation("cloudformation")

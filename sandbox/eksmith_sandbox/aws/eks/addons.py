@@ -87,6 +87,8 @@ def create_addon(region: Region, params: Json) -> Json:
     cluster, name = usable_cluster(region, params["clusterName"]), params["addonName"]
     if name not in OFFERS:
         raise invalid(f"Addon {name} specified is not supported in {cluster.version} kubernetes version")
+    if params.get("resolveConflicts") == "PRESERVE":
+        raise invalid("Resolve conflicts option PRESERVE is not supported for operation CreateAddon")
     if name in cluster.addons:
         raise in_use("Addon already exists.")
     record = {

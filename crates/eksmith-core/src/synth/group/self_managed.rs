@@ -81,7 +81,8 @@ fn distribution(spot: Option<&Spot>) -> Value {
         "OnDemandBaseCapacity": on_demand_base,
         "OnDemandPercentageAboveBaseCapacity": on_demand_percent,
         "SpotAllocationStrategy": allocation.as_deref().unwrap_or("price-capacity-optimized"),
-        "SpotMaxPrice": max_price,
+        // Only an empty one takes back a price that was set.
+        "SpotMaxPrice": max_price.as_deref().unwrap_or_default(),
     })
 }
 
