@@ -1,5 +1,6 @@
 //! The project's tasks, run as `cargo xtask TASK`.
 
+mod bench;
 mod demo;
 mod dist;
 mod generate;
@@ -19,6 +20,11 @@ struct Task {
 }
 
 const TASKS: &[Task] = &[
+    Task {
+        name: "bench",
+        about: "Time eksmith beside its peers; with arguments, only those rows",
+        run: bench::run,
+    },
     Task {
         name: "demo",
         about: "Create, show and destroy an example cluster in the sandbox",

@@ -1,0 +1,1 @@
+"""Times eksmith beside its peers. See docs/speed.md."""

@@ -1,0 +1,16 @@
+//! `cargo xtask bench`. The benchmarks are in `bench/`.
+
+use anyhow::Result;
+
+use crate::{project, sandbox};
+
+/// Builds for release, and runs the rows that are named, or all.
+pub fn run(rows: &[String]) -> Result<()> {
+    sandbox::install()?;
+    project::run(&mut project::cargo(&["build", "--release", "--workspace"]))?;
+    if rows.is_empty() || rows.iter().any(|row| row == "library") {
+        let example = ["build", "--release", "--package", "eksmith-core", "--example", "entry_points"];
+        project::run(&mut project::cargo(&example))?;
+    }
+    project::run(sandbox::python("bench").args(rows))
+}
