@@ -101,7 +101,7 @@ def run() -> None:
     spec = job.base() | {"defaults": {"instanceTypes": ["m5.4xlarge"]}, "nodeGroups": groups}
     with Sandbox() as sandbox, scratch(sandbox.env) as shell:
         job.apply(shell, spec)
-        kubeconfig = sandbox.admin_kubeconfig(spec["name"])
+        kubeconfig = sandbox.admin_kubeconfig("shop")
         shell, scene = Shell(shell.directory, {**shell.env, "KUBECONFIG": str(kubeconfig)}), Scene(kubeconfig)
         results = [(case, *_compare(shell, scene, case)) for case in CASES]
     report.table(

@@ -15,6 +15,7 @@ from eksmith_sandbox.names import Json
 
 from . import chain, job, report
 from .measure import expect, scratch
+from .peers import EKSMITH
 
 # Real seconds for each modelled one.
 CREATE_SCALE = 0.2
@@ -65,7 +66,7 @@ def _warm_up(sandbox: Sandbox) -> None:
     sandbox.client("ec2").describe_vpcs()
     with scratch(sandbox.env) as shell:
         job.apply(shell, job.reference(0) | {"name": "warm-up", "region": "us-west-2"})
-        shell.once(job.EKSMITH, "destroy", "--yes")
+        shell.once(EKSMITH, "destroy", "--yes")
 
 
 def roll() -> None:
