@@ -36,12 +36,15 @@ pub fn user_data(cluster: &Cluster, key: &str, group: &NodeGroup) -> UserData {
     if group.launch_template.is_some() {
         return UserData::default();
     }
-    let node = Node::new(cluster, key, group);
+    render(&Node::new(cluster, key, group))
+}
+
+fn render(node: &Node) -> UserData {
     let text = match node.os {
-        Os::Al2023 => al2023::render(&node),
-        Os::Al2 => al2::render(&node),
-        Os::Bottlerocket => bottlerocket::render(&node),
-        Os::Windows2019 | Os::Windows2022 | Os::Windows2025 => windows::render(&node),
+        Os::Al2023 => al2023::render(node),
+        Os::Al2 => al2::render(node),
+        Os::Bottlerocket => bottlerocket::render(node),
+        Os::Windows2019 | Os::Windows2022 | Os::Windows2025 => windows::render(node),
     };
     node.blanks.cut(&text)
 }
@@ -64,7 +67,7 @@ pub fn check(cluster: &Cluster, key: &str, group: &NodeGroup) -> Vec<Finding> {
     findings.extend(pods::check(cluster, key, group));
 
     let room = if node.join.is_none() { ROOM_FOR_EKS } else { 0 };
-    let size = user_data(cluster, key, group).longest() + room;
+    let size = render(&node).longest() + room;
     if size > LIMIT {
         let message = format!("user data is {size} bytes with what AWS adds; the limit is {LIMIT}");
         findings.push(Finding::new(USER_DATA_TOO_LARGE, node.at("bootstrap"), message));

@@ -9,16 +9,42 @@ mod presets;
 mod replacement;
 mod versions;
 
+use std::cmp::Ordering;
+
 pub use iam::{addon_identity, managed_policy_arn, service_principal};
 pub use instances::{hardware, instance_type_names};
 pub use presets::{Preset, preset, preset_names};
 pub use replacement::create_only;
 pub use versions::{LAST_AL2, NEWEST, OLDEST, Release, autoscaler_image, release};
 
-/// What follows `key` on its line of a generated table. A search, so that nothing is parsed at start-up.
+/// What follows `key` on its line of a generated table, whose lines are sorted. A binary search, so that
+/// nothing is parsed at start-up.
 fn row(table: &'static str, key: &str) -> Option<&'static str> {
-    if key.contains([' ', '\n', '#']) {
-        return None;
+    let mut rest = table;
+    while !rest.is_empty() {
+        let start = rest[..rest.floor_char_boundary(rest.len() / 2)].rfind('\n').map_or(0, |at| at + 1);
+        let (line, after) = rest[start..].split_once('\n').unwrap_or((&rest[start..], ""));
+        let (name, fields) = line.trim_end().split_once(' ').unwrap_or((line, ""));
+        rest = match name.cmp(key) {
+            // Comments come first.
+            _ if name.starts_with('#') => after,
+            Ordering::Less => after,
+            Ordering::Equal => return Some(fields),
+            Ordering::Greater => &rest[..start],
+        };
     }
-    table.split_once(&format!("\n{key} "))?.1.lines().next()
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_row_is_found() {
+        for table in [include_str!("data/instance_types.txt"), include_str!("data/policy_paths.txt")] {
+            for line in table.lines().filter(|line| !line.starts_with('#')) {
+                let (key, fields) = line.split_once(' ').unwrap();
+                assert_eq!(super::row(table, key), Some(fields));
+            }
+        }
+    }
 }
