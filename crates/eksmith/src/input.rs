@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 use eksmith_core::model::Cluster;
-use eksmith_core::spec::{self, Loaded, Source, limits};
+use eksmith_core::spec::{self, Loaded, OnStack, Source, limits};
 
 use crate::failure::Failure;
 use crate::render::findings;
@@ -25,18 +25,27 @@ pub struct SpecArgs {
 impl SpecArgs {
     /// Loads the spec and shows its findings. Fails if any is an error.
     pub fn load(&self) -> Result<(Cluster, Loaded), Failure> {
-        let mut loaded = self.load_quietly()?;
+        self.load_with_stacks(&mut |_, _| {})
+    }
+
+    /// The same, and hands on the cluster's stacks.
+    pub fn load_with_stacks(&self, on_stack: OnStack) -> Result<(Cluster, Loaded), Failure> {
+        let mut loaded = self.read(on_stack)?;
         findings::show(&loaded, &loaded.findings)?;
         Ok((loaded.cluster.take().ok_or(Failure::Refused)?, loaded))
     }
 
     /// Loads the spec, and leaves its findings to the caller.
     pub fn load_quietly(&self) -> Result<Loaded, Failure> {
+        self.read(&mut |_, _| {})
+    }
+
+    fn read(&self, on_stack: OnStack) -> Result<Loaded, Failure> {
         if self.files.iter().filter(|path| is_stdin(path)).count() > 1 {
             return Err(Failure::Input("standard input can be read only once: give `-f -` once".into()));
         }
         let sources = self.files.iter().map(|path| source(path)).collect::<Result<_, _>>()?;
-        Ok(spec::load(sources, &|path| read_text(File::open(path)?)))
+        Ok(spec::load_with_stacks(sources, &|path| read_text(File::open(path)?), on_stack))
     }
 }
 

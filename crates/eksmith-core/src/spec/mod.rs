@@ -32,6 +32,7 @@ use self::tree::Node;
 use crate::finding::reading::{FOREIGN_FORMAT, SYNTAX};
 use crate::finding::{Finding, Span};
 use crate::model::Cluster;
+use crate::stack::Stack;
 use crate::{check, synth};
 
 /// One file of a spec.
@@ -47,6 +48,9 @@ pub struct Source {
 /// Reads a file that a spec names, such as a script.
 pub type ReadFile<'a> = &'a dyn Fn(&Path) -> io::Result<String>;
 
+/// Takes one stack of a cluster.
+pub type OnStack<'a> = &'a mut dyn FnMut(&Cluster, Stack);
+
 /// A spec, and all that was found wrong with it.
 #[derive(Debug)]
 pub struct Loaded {
@@ -60,7 +64,13 @@ pub struct Loaded {
 }
 
 /// Reads and merges the files, later ones over earlier ones, and runs every check that needs no AWS.
-pub fn load(mut sources: Vec<Source>, read_file: ReadFile) -> Loaded {
+pub fn load(sources: Vec<Source>, read_file: ReadFile) -> Loaded {
+    load_with_stacks(sources, read_file, &mut |_, _| {})
+}
+
+/// Like [`load`], and hands on each of [`synth::stacks`], which the checks have to make anyway. They are
+/// complete and fit for use only if [`Loaded::cluster`] turns out to be there.
+pub fn load_with_stacks(mut sources: Vec<Source>, read_file: ReadFile, on_stack: OnStack) -> Loaded {
     sources.iter_mut().for_each(|source| source.text = normalised(std::mem::take(&mut source.text)));
     let mut findings = Vec::new();
     let trees: Vec<_> =
@@ -69,7 +79,7 @@ pub fn load(mut sources: Vec<Source>, read_file: ReadFile) -> Loaded {
     let merged = faults.is_empty().then(|| merge::merge(trees.into_iter().flatten().flatten().collect()));
     let merged = merged.and_then(|merged| merged.map_err(|fault| findings.push(fault)).ok());
     findings.extend(faults);
-    let cluster = merged.as_ref().map(|tree| resolve(tree, &sources, read_file, &mut findings));
+    let cluster = merged.as_ref().map(|tree| resolve(tree, &sources, read_file, on_stack, &mut findings));
     let cluster = cluster.filter(|_| !findings.iter().any(Finding::is_error));
     let mut loaded = Loaded { sources, cluster, findings: Vec::new(), merged };
     loaded.findings = loaded.arrange(findings);
@@ -163,7 +173,13 @@ fn root(file: usize, source: &Source, findings: &mut Vec<Finding>) -> Result<Opt
 }
 
 /// The model, which holds stand-ins if any finding is an error.
-fn resolve(tree: &Node, sources: &[Source], read_file: ReadFile, findings: &mut Vec<Finding>) -> Cluster {
+fn resolve(
+    tree: &Node,
+    sources: &[Source],
+    read_file: ReadFile,
+    on_stack: OnStack,
+    findings: &mut Vec<Finding>,
+) -> Cluster {
     let mut reader = Reader::default();
     let spec = written::Spec::read(tree, &mut reader).unwrap_or_default();
     let mut resolver = Resolver::new(sources, read_file);
@@ -177,7 +193,7 @@ fn resolve(tree: &Node, sources: &[Source], read_file: ReadFile, findings: &mut 
     let mut checked = check::offline(&cluster);
     // Templates are made only of a model that has passed its checks.
     if !checked.iter().any(Finding::is_error) {
-        checked.extend(synth::check(&cluster));
+        checked.extend(synth::check_each(&cluster, &mut |stack| on_stack(&cluster, stack)));
     }
     findings.extend(checked.into_iter().filter(|finding| !unread.explains(finding)));
     cluster

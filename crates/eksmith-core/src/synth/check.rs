@@ -10,7 +10,7 @@ use super::{access, addon, lambda, tags};
 use crate::finding::synth::*;
 use crate::finding::{Finding, KeyPath};
 use crate::model::{Cluster, Drainer, GroupKind, NodeGroup, Partition, Strategy, Vpc};
-use crate::stack::{Kind, Part};
+use crate::stack::{Kind, Part, Stack};
 
 const LARGEST_TEMPLATE: usize = 51_200;
 const MOST_TAGS: usize = 50;
@@ -19,6 +19,11 @@ const DYNAMIC_REFERENCE: &str = "{{resolve:";
 
 /// What keeps a spec from becoming templates that CloudFormation takes, and takes as they were meant.
 pub fn check(cluster: &Cluster) -> Vec<Finding> {
+    check_each(cluster, &mut drop)
+}
+
+/// The same, and hands on the stacks that it had to make.
+pub(crate) fn check_each(cluster: &Cluster, on_stack: &mut dyn FnMut(Stack)) -> Vec<Finding> {
     let spec = cluster.to_spec();
     let mut found = Vec::new();
     address_ranges(cluster, &mut found);
@@ -44,13 +49,14 @@ pub fn check(cluster: &Cluster) -> Vec<Finding> {
     if cluster_tags_fit {
         own_tags(cluster, &mut found);
     }
-    for stack in super::stacks_of(cluster, &spec) {
+    super::each_stack(cluster, &spec, &mut |stack| {
         let size = crate::stack::body(&stack.template).len();
         if size > LARGEST_TEMPLATE {
             let message = format!("the template of {} is {size} bytes; the limit is 51,200", stack.part);
             found.push(Finding::new(TEMPLATE_TOO_LARGE, source(&stack.part), message));
         }
-    }
+        on_stack(stack);
+    });
     found
 }
 

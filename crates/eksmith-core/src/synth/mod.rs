@@ -29,6 +29,7 @@ use std::collections::BTreeSet;
 pub use access::admins;
 pub use addon::before_nodes;
 pub use check::check;
+pub(crate) use check::check_each;
 pub use iam::identity;
 pub use karpenter::karpenter_helm_values;
 pub use kube::kube_fill;
@@ -43,50 +44,55 @@ use template::Template;
 
 /// Every stack of a cluster, each after those that it needs. The spec must have passed its checks.
 pub fn stacks(cluster: &Cluster) -> Vec<Stack> {
-    stacks_of(cluster, &cluster.to_spec())
+    let mut stacks = Vec::new();
+    each_stack(cluster, &cluster.to_spec(), &mut |stack| stacks.push(stack));
+    stacks
 }
 
-fn stacks_of(cluster: &Cluster, spec: &serde_json::Value) -> Vec<Stack> {
-    let mut stacks = Vec::new();
+/// Hands on each stack as soon as it is made. Templates take much memory, and not every caller keeps them.
+fn each_stack(cluster: &Cluster, spec: &serde_json::Value, on_stack: &mut dyn FnMut(Stack)) {
+    let mut made = BTreeSet::new();
+    let mut add = |mut stack: Stack| {
+        stack.after.retain(|part| made.contains(part));
+        made.insert(stack.part.clone());
+        on_stack(stack);
+    };
     if let Vpc::New(vpc) = &cluster.network.vpc {
-        stacks.push(network::stack(cluster, spec, vpc));
-        stacks.extend(egress::stack(cluster, spec, vpc));
+        add(network::stack(cluster, spec, vpc));
+        egress::stack(cluster, spec, vpc).into_iter().for_each(&mut add);
     }
     if let Some(plane) = &cluster.control_plane {
-        stacks.extend(control_plane::logs(cluster, spec, plane));
-        stacks.push(control_plane::stack(cluster, spec, plane));
+        control_plane::logs(cluster, spec, plane).into_iter().for_each(&mut add);
+        add(control_plane::stack(cluster, spec, plane));
     }
-    stacks.extend(cluster.oidc.then(|| service_account::oidc(cluster, spec)));
-    stacks.extend(node_role::stacks(cluster, spec));
-    stacks.extend(access::stacks(cluster, spec));
+    if cluster.oidc {
+        add(service_account::oidc(cluster, spec));
+    }
+    node_role::stacks(cluster, spec).into_iter().for_each(&mut add);
+    access::stacks(cluster, spec).into_iter().for_each(&mut add);
     let addons = |early: bool| {
         let chosen = cluster.addons.iter().filter(move |(name, _)| before_nodes(name) == early);
         chosen.map(|(name, addon)| addon::stack(cluster, spec, name, addon))
     };
-    stacks.extend(addons(true));
+    addons(true).for_each(&mut add);
     let accounts = cluster.service_accounts.iter();
-    stacks.extend(accounts.map(|(key, account)| service_account::stack(cluster, spec, key, account)));
-    stacks.extend(fargate::stacks(cluster, spec));
+    accounts.map(|(key, account)| service_account::stack(cluster, spec, key, account)).for_each(&mut add);
+    fargate::stacks(cluster, spec).into_iter().for_each(&mut add);
     match cluster.drainer {
         Drainer::None => {}
-        Drainer::Handler { .. } => stacks.push(handler::stack(cluster, spec)),
+        Drainer::Handler { .. } => add(handler::stack(cluster, spec)),
         Drainer::Lambda { .. } => {
-            stacks.extend([lambda::packages(cluster, spec), lambda::stack(cluster, spec)])
+            add(lambda::packages(cluster, spec));
+            add(lambda::stack(cluster, spec));
         }
     }
     match cluster.autoscaler {
         Autoscaler::None => {}
-        Autoscaler::ClusterAutoscaler { .. } => stacks.push(cluster_autoscaler::stack(cluster, spec)),
-        Autoscaler::Karpenter => stacks.push(karpenter::stack(cluster, spec)),
+        Autoscaler::ClusterAutoscaler { .. } => add(cluster_autoscaler::stack(cluster, spec)),
+        Autoscaler::Karpenter => add(karpenter::stack(cluster, spec)),
     }
-    stacks.extend(cluster.node_groups.iter().map(|(key, group)| group::stack(cluster, spec, key, group)));
-    stacks.extend(addons(false));
-
-    let parts: BTreeSet<Part> = stacks.iter().map(|stack| stack.part.clone()).collect();
-    for stack in &mut stacks {
-        stack.after.retain(|part| parts.contains(part));
-    }
-    stacks
+    cluster.node_groups.iter().map(|(key, group)| group::stack(cluster, spec, key, group)).for_each(&mut add);
+    addons(false).for_each(&mut add);
 }
 
 /// The objects that eksmith keeps in a cluster whose control plane is at `version`, in the order to apply them.

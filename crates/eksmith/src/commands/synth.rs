@@ -1,10 +1,9 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use eksmith_core::synth;
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -34,25 +33,21 @@ pub struct Synth {
 
 impl Synth {
     pub fn run(self) -> Result<(), Failure> {
-        let (cluster, _) = self.spec.load()?;
-        let stacks = synth::stacks(&cluster);
-        let file_of =
-            |stack: &eksmith_core::stack::Stack| manifest::template_file(&cluster.target, &stack.part);
-        let current: BTreeSet<_> = stacks.iter().map(file_of).collect();
+        let (mut stacks, mut templates) = (Vec::new(), BTreeMap::new());
+        let (cluster, _) = self.spec.load_with_stacks(&mut |cluster, mut stack| {
+            let file = manifest::template_file(&cluster.target, &stack.part);
+            templates.insert(file, template_text(&stack.template.take()));
+            stacks.push(stack);
+        })?;
         let write = || -> io::Result<()> {
             fs::create_dir_all(&self.out)?;
             // In this order, a run that is cut off leaves no template that the manifest does not list.
-            for stale in written_earlier(&self.out).difference(&current) {
+            for stale in written_earlier(&self.out).iter().filter(|file| !templates.contains_key(*file)) {
                 fs::remove_file(self.out.join(stale))
                     .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
             }
-            fs::write(
-                self.out.join(MANIFEST),
-                serde_json::to_string_pretty(&manifest::of(&cluster, &stacks))? + "\n",
-            )?;
-            stacks.iter().try_for_each(|stack| {
-                fs::write(self.out.join(file_of(stack)), template_text(&stack.template)?)
-            })
+            write_if_changed(&self.out.join(MANIFEST), &indented(&manifest::of(&cluster, &stacks)))?;
+            templates.iter().try_for_each(|(file, text)| write_if_changed(&self.out.join(file), text))
         };
         let out = self.out.display();
         write().map_err(|error| Failure::Run(format!("cannot write to {out}: {error}")))?;
@@ -73,8 +68,17 @@ fn written_earlier(dir: &Path) -> BTreeSet<String> {
     stacks.filter_map(|stack| stack["template"].as_str()).filter(is_ours).map(String::from).collect()
 }
 
+/// Replacing a file's content makes some file systems wait for the disk, and most runs change few templates.
+fn write_if_changed(path: &Path, text: &str) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) { Ok(()) } else { fs::write(path, text) }
+}
+
 /// Indented, unless only the compact form can be deployed as it is.
-fn template_text(template: &Value) -> serde_json::Result<String> {
-    let indented = serde_json::to_string_pretty(template)? + "\n";
-    if indented.len() <= INLINE_LIMIT { Ok(indented) } else { serde_json::to_string(template) }
+fn template_text(template: &Value) -> String {
+    let text = indented(template);
+    if text.len() <= INLINE_LIMIT { text } else { template.to_string() }
+}
+
+fn indented(value: &Value) -> String {
+    serde_json::to_string_pretty(value).expect("a JSON value has only text keys") + "\n"
 }
