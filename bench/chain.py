@@ -4,8 +4,6 @@ It knows nothing of eksmith's stacks or steps. Each resource starts as soon as t
 names exist, and no time passes in between.
 """
 
-from functools import cache
-
 OTHER = 3
 
 # Seconds, and what has to be there first.
@@ -31,13 +29,18 @@ _RESOURCES: dict[str, tuple[int, list[str]]] = {
 }
 
 
-@cache
-def _ending_in(resource: str) -> tuple[int, tuple[str, ...]]:
-    seconds, needs = _RESOURCES[resource]
-    start, path = max(map(_ending_in, needs), default=(0, ()))
-    return start + seconds, (*path, f"{resource} {seconds}") if seconds else path
+def longest(*, plugin_first: bool) -> tuple[int, tuple[str, ...]]:
+    """Its seconds and its links. Groups are made side by side, so their number does not count.
 
+    With `plugin_first`, no group is begun until the network plugin is there. AWS does not force that order, but
+    without it a plugin that fails leaves each managed group waiting for its nodes for 23 minutes.
+    """
 
-def longest() -> tuple[int, tuple[str, ...]]:
-    """Its seconds and its links. Groups are made side by side, so their number does not count."""
-    return max(map(_ending_in, _RESOURCES))
+    def ending_in(resource: str) -> tuple[int, tuple[str, ...]]:
+        seconds, needs = _RESOURCES[resource]
+        if plugin_first and resource in ("managed groups", "self-managed instances"):
+            needs = [*needs, "vpc-cni and kube-proxy"]
+        start, path = max(map(ending_in, needs), default=(0, ()))
+        return start + seconds, (*path, f"{resource} {seconds}") if seconds else path
+
+    return max(map(ending_in, _RESOURCES))

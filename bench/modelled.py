@@ -38,12 +38,15 @@ def _side_by_side(runs: Sequence[Callable[[], float]]) -> list[float]:
 
 
 def create() -> None:
-    least, links = chain.longest()
+    (least, links), (careful, _) = chain.longest(plugin_first=False), chain.longest(plugin_first=True)
     results = sorted(zip(SIZES, _side_by_side([partial(_create, groups) for groups in SIZES]), strict=True))
-    print(f"\nThe longest chain is {least} s: {', '.join(links)}.")
+    print(f"\nThe longest chain is {least} s: {', '.join(links)}. With the plugin before the nodes it is {careful} s.")
     report.table(
-        ["Managed groups", "`eksmith apply` (simulated)", "Over the chain"],
-        [[groups, report.seconds(took), f"{took / least - 1:.1%}"] for groups, took in results],
+        ["Managed groups", "`eksmith apply` (simulated)", "Over the chain", "Over the chain with the plugin first"],
+        [
+            [groups, report.seconds(took), f"{took / least - 1:.1%}", f"{took / careful - 1:.1%}"]
+            for groups, took in results
+        ],
     )
     worst = max(took for _, took in results) / least - 1
     report.target("within 5% of the chain", f"{worst:.1%}", worst <= 0.05)

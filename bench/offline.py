@@ -19,6 +19,7 @@ def synth() -> None:
     with Sandbox() as sandbox, scratch(sandbox.env) as shell:
         job.write(shell, job.reference(job.GROUPS))
         ours = _synth(shell, OUR_RUNS, EKSMITH, "synth", "--out", "out")
+        again = shell.median(OUR_RUNS, EKSMITH, "synth", "--out", "out")
         node, packages = peers.node()
         # The app alone, without the `cdk` command that would start it: the best case for both.
         app = Shell(shell.directory, {**shell.env, "NODE_PATH": str(packages), "CDK_OUTDIR": "out"})
@@ -26,6 +27,7 @@ def synth() -> None:
         cdk = _synth(app, PEER_RUNS, node, peers.SOURCES / "cdk.js", *arguments)
         blueprints = _synth(app, PEER_RUNS, node, "--no-opt", peers.SOURCES / "blueprints.js", *arguments)
     report.comparison(("`eksmith synth`", ours), ("CDK, aws-eks-v2", cdk), ("EKS Blueprints", blueprints))
+    print(f"\nInto a directory that already has the templates, `eksmith synth` takes {report.seconds(again.wall)}.")
     ratio = min(min(peer.wall / ours.wall, peer.cpu / ours.cpu) for peer in (cdk, blueprints))
     report.target(
         "50x the faster peer, under 30 MB",

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,8 +13,10 @@ from eksmith_sandbox.names import DEFAULT_REGION, Json
 from . import job, report
 from .measure import Cost, Shell, expect, scratch
 from .peers import EKSMITH, RELEASE
+from .scene import GROUP_LABEL, Scene
 
 LATENCY = 0.05
+PODS_PER_NODE = 15
 # Ten times the input may cost about ten times as much.
 MOST_GROWTH = 12
 
@@ -52,7 +55,11 @@ def _spec(size: Size) -> Json:
         policies = ["view", {"policy": "edit", "namespaces": [f"team-{number}"]}]
         return {"principal": f"arn:aws:iam::{ACCOUNT}:role/team-{number}", "policies": policies}
 
-    busy = {"size": {"min": size.nodes, "desired": size.nodes, "max": size.nodes}}
+    busy = {
+        "size": {"min": size.nodes, "desired": size.nodes, "max": size.nodes},
+        "labels": {GROUP_LABEL: "busy"},
+        "update": {"strategy": "blueGreen"},
+    }
     return job.base() | {
         "tags": {"environment": "bench"},
         "roles": {f"shared-{number}": {"presets": ["ssm"]} for number in range(5)},
@@ -98,15 +105,15 @@ def _show(small: dict[str, Cost], large: dict[str, Cost], calls: list[dict[str, 
     report.table(
         ["Command", "Time", "CPU", "Memory"] + (["AWS calls"] if calls else []),
         [
-            [f"`{name}`"]
+            [name]
             + [f"{a} → {b}" for a, b in zip(report.columns(small[name]), report.columns(large[name]), strict=True)]
             + ([" → ".join(f"{counts[name]:,}" for counts in calls)] if calls else [])
             for name in small
         ],
     )
     _growth(
-        {f"the time of `{name}`": (small[name].wall, large[name].wall) for name in small}
-        | {f"the memory of `{name}`": (small[name].megabytes, large[name].megabytes) for name in small}
+        {f"the time of {name}": (small[name].wall, large[name].wall) for name in small}
+        | {f"the memory of {name}": (small[name].megabytes, large[name].megabytes) for name in small}
     )
 
 
@@ -134,7 +141,7 @@ def _offline(size: Size) -> dict[str, Cost]:
             (shell.directory / "out").mkdir()
 
         return {
-            command if "--print" in command else command.split()[0]: shell.median(
+            f"`{command if '--print' in command else command.split()[0]}`": shell.median(
                 11, EKSMITH, *command.split(), before=empty_out
             )
             for command in commands
@@ -156,7 +163,9 @@ def _online(size: Size) -> Iterator[tuple[str, Cost, int]]:
 
         def timed(name: str, command: str) -> tuple[str, Cost, int]:
             sandbox.reset_calls()
-            return name, shell.once(EKSMITH, *command.split()), len(sandbox.calls())
+            cost = shell.once(EKSMITH, *command.split())
+            print(f"{size.groups} groups, {command}: {report.seconds(cost.wall)}", file=sys.stderr)
+            return name, cost, len(sandbox.calls())
 
         _fill_account(sandbox, size)
         spec = _spec(size)
@@ -164,15 +173,23 @@ def _online(size: Size) -> Iterator[tuple[str, Cost, int]]:
         # The sandbox loads its models on first use.
         shell.once(EKSMITH, "plan")
         sandbox.set_latency(LATENCY)
-        yield timed("plan` of a new cluster, `--out", "plan --out plan.json")
-        yield timed("apply", "apply --yes")
-        yield timed("plan --check", "plan --check")
-        for command in ("outputs", "status", "kubeconfig", "drain busy", "drain busy --undo", "unlock"):
-            yield timed(command.replace(" busy", ""), command)
+        yield timed("`plan`, new cluster", "plan --out plan.json")
+        yield timed("`apply`, new cluster", "apply --yes")
+        yield timed("`plan`, no change", "plan --check")
+        for command in ("outputs", "status", "kubeconfig", "unlock"):
+            yield timed(f"`{command}`", command)
+        scene = Scene(sandbox.admin_kubeconfig(spec["name"]))
+        scene.add_pods("busy", PODS_PER_NODE)
+        yield timed(f"`drain`, {PODS_PER_NODE} pods a node", "drain busy")
+        expect(not scene.pods_on("busy"), "the nodes to be empty")
+        yield timed("`drain --undo`", "drain busy --undo")
         spec["nodeGroups"]["pool-1"]["size"]["max"] += 1
         job.write(shell, spec)
-        yield timed("apply` of one edit, `--yes", "apply --yes")
-        yield timed("destroy", "destroy --yes")
+        yield timed("`apply`, one size changed", "apply --yes")
+        spec["nodeGroups"]["busy"]["volume"] = {"size": 60}
+        job.write(shell, spec)
+        yield timed("`apply`, all nodes replaced", "apply --yes")
+        yield timed("`destroy`", "destroy --yes")
         stacks = sandbox.client("cloudformation").get_paginator("describe_stacks").paginate().build_full_result()
         expect(len(stacks["Stacks"]) == size.unrelated_stacks, "only the unrelated stacks to be left")
 
