@@ -59,8 +59,8 @@ impl Node {
         self.spec.provider_id.strip_prefix("aws://")?.rsplit('/').next().filter(|id| id.starts_with("i-"))
     }
 
-    pub fn is_among(&self, instance_ids: &[String]) -> bool {
-        self.instance_id().is_some_and(|own| instance_ids.iter().any(|id| id == own))
+    pub fn is_among(&self, instance_ids: &BTreeSet<&str>) -> bool {
+        self.instance_id().is_some_and(|own| instance_ids.contains(own))
     }
 
     pub fn is_ready(&self) -> bool {
@@ -131,7 +131,8 @@ impl Kube {
         cordoned: bool,
     ) -> Result<Vec<String>, Error> {
         let mut nodes = self.list::<Node>(Request::get(NODES)).await?.items;
-        nodes.retain(|node| node.is_among(instance_ids) && node.spec.unschedulable != cordoned);
+        let instance_ids = instance_ids.iter().map(String::as_str).collect();
+        nodes.retain(|node| node.is_among(&instance_ids) && node.spec.unschedulable != cordoned);
         let names: Vec<_> = nodes.into_iter().map(|node| node.metadata.name).collect();
         self.set_cordoned(&names, cordoned).await?;
         Ok(names)

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::time::{Instant, sleep_until};
 
 use super::evictions::{Answer, Evictions};
@@ -100,6 +101,10 @@ impl<'a> Drain<'a> {
                 change = workloads.budgets.changed() => change?,
                 change = workloads.pods.changed() => change?,
                 () = sleep_until(next_due.min(self.deadline)) => {}
+            }
+            // A turn of this loop looks at every pod, so it should not be spent on one answer of many.
+            while let Some(answer) = self.evictions.next_answer().now_or_never().flatten() {
+                self.settle(answer)?;
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The part of the cluster that a drain looks at.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Targets;
 use crate::budgets::{BUDGETS, Budget};
@@ -15,7 +15,7 @@ const PODS: &str = "/api/v1/pods";
 const MOST_POD_WATCHES: usize = 24;
 
 pub(super) struct TargetNodes<'a> {
-    instance_ids: &'a [String],
+    instance_ids: BTreeSet<&'a str>,
     /// The server cannot select nodes by instance.
     all: Watch<Node>,
     labelled: Watch<Node>,
@@ -26,12 +26,12 @@ impl<'a> TargetNodes<'a> {
         let all = (!targets.instance_ids.is_empty()).then(|| NODES.into());
         let labelled = targets.selector.as_ref().map(|selector| with_query(NODES, "labelSelector", selector));
         let (all, labelled) = tokio::try_join!(Watch::open(kube, all), Watch::open(kube, labelled))?;
-        Ok(Self { instance_ids: &targets.instance_ids, all, labelled })
+        Ok(Self { instance_ids: targets.instance_ids.iter().map(String::as_str).collect(), all, labelled })
     }
 
     pub fn by_name(&self) -> BTreeMap<&str, &Node> {
         let nodes =
-            self.all.iter().filter(|node| node.is_among(self.instance_ids)).chain(self.labelled.iter());
+            self.all.iter().filter(|node| node.is_among(&self.instance_ids)).chain(self.labelled.iter());
         nodes.map(|node| (node.metadata.name.as_str(), node)).collect()
     }
 
