@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use eksmith_core::names;
 use eksmith_core::plan::Deployment;
-use eksmith_core::stack::Kind;
+use eksmith_core::stack::{Kind, output};
 use tokio::time::Instant;
 
 use super::Task;
@@ -78,6 +78,9 @@ impl<'a> Task<'a> {
         if self.step.part.kind == Kind::Cluster {
             // The sweeps that follow keep to the cluster's VPC, which cannot be asked for later.
             self.vpc().await?;
+        }
+        if let (Kind::Network, Some(vpc)) = (self.step.part.kind, stack.outputs.get(output::VPC_ID)) {
+            self.require_vacant(vpc).await?;
         }
         self.let_control_plane_finish().await?;
         if std::mem::take(&mut stack.protected) {

@@ -53,6 +53,25 @@ impl Task<'_> {
         Ok(())
     }
 
+    /// Fails if someone else still has something in our VPC. CloudFormation would first take its routes and
+    /// gateways away, and then try for many minutes to delete the rest.
+    pub(super) async fn require_vacant(self, vpc: &str) -> Result<()> {
+        let inside = [("vpc-id", vpc)];
+        let groups = self.sweep_interfaces(Some(vpc), &[]).await?;
+        let interfaces = self.aws.interfaces_where(&inside).await?;
+        let target = self.target;
+        let foreign_group = |it: &SecurityGroup| {
+            it.name != "default" && !made_by_cluster(target, &it.tags) && !made_by_spec(target, &it.tags)
+        };
+        let foreign_interface =
+            |it: &Interface| !it.of_service && !made_inside(target, it) && !made_by_spec(target, &it.tags);
+        if !groups.iter().any(foreign_group) && !interfaces.iter().any(foreign_interface) {
+            return Ok(());
+        }
+        let blockers = self.blockers(&[vpc.to_owned()]).await?;
+        Err(Error::Failed(format!("the network is still in use, and so stays{blockers}")))
+    }
+
     /// A line for each of these security groups, subnets or VPCs that names what still holds it.
     pub(super) async fn blockers(self, ids: &[String]) -> Result<String> {
         let vpc = self.vpc().await?;
@@ -143,7 +162,10 @@ fn is_leaked(target: &Target, interface: &Interface, ours: &BTreeSet<&str>) -> b
     // A group alone is not proof enough: people put interfaces of their own in the cluster's.
     let by_kubernetes = description.starts_with("aws-K8S-") || description.starts_with("aws-k8s-");
     let in_our_group = interface.security_groups.iter().any(|group| ours.contains(group.as_str()));
-    let by_eks = *description == format!("Amazon EKS {}", target.name);
-    interface.detached
-        && (made_by_cluster(target, &interface.tags) || by_eks || (by_kubernetes && in_our_group))
+    interface.detached && (made_inside(target, interface) || (by_kubernetes && in_our_group))
+}
+
+/// Whether the interface says of itself that it is the cluster's.
+fn made_inside(target: &Target, interface: &Interface) -> bool {
+    made_by_cluster(target, &interface.tags) || interface.description == format!("Amazon EKS {}", target.name)
 }

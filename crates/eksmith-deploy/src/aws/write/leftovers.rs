@@ -14,6 +14,8 @@ pub struct Interface {
     pub id: String,
     pub description: String,
     pub detached: bool,
+    /// An AWS service made it, and deletes it some time after the thing that it served.
+    pub of_service: bool,
     pub security_groups: Vec<String>,
     pub tags: Pairs,
 }
@@ -54,6 +56,7 @@ impl Aws {
         let found =
             self.call("ec2:DescribeNetworkInterfaces", found).await?.into_iter().map(|it| Interface {
                 detached: it.status == Some(NetworkInterfaceStatus::Available),
+                of_service: it.requester_managed == Some(true),
                 security_groups: it.groups().iter().filter_map(|group| group.group_id.clone()).collect(),
                 tags: tags(it.tag_set()),
                 id: it.network_interface_id.unwrap_or_default(),
