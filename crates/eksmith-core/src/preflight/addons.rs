@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{Judge, list};
 use crate::finding::{KeyPath, account};
 use crate::model::{Addon, AddonVersion, Drainer};
+use crate::spec::suggest::closest;
 use crate::stack::{Kind, Part};
 use crate::synth;
 
@@ -54,9 +55,9 @@ impl Judge<'_> {
     fn addon_config(&mut self, name: &str, release: &str, addon: &Addon, at: &KeyPath) -> Option<()> {
         let key = (name.to_owned(), release.to_owned());
         let text = &self.ask(&self.survey.addon_configurations, key, at)?.as_ref()?.schema;
-        let schema =
-            serde_json::from_str(text).ok().and_then(|schema| jsonschema::validator_for(&schema).ok());
-        let Some(schema) = schema else {
+        let document: Option<Value> = serde_json::from_str(text).ok();
+        let schema = document.as_ref().and_then(|document| jsonschema::validator_for(document).ok());
+        let Some((document, schema)) = document.zip(schema) else {
             if addon.config.is_empty() {
                 return None;
             }
@@ -72,9 +73,19 @@ impl Judge<'_> {
             let at = error.instance_path().iter().fold(at.clone(), |at, step| at.name(step));
             match error.kind() {
                 ValidationErrorKind::AdditionalProperties { unexpected } => {
+                    // The fault is at `additionalProperties`, beside the properties that there are.
+                    let place = error.schema_path().as_str().strip_suffix("/additionalProperties");
+                    let known = place.and_then(|place| document.pointer(place)?["properties"].as_object());
                     for key in unexpected {
+                        let known = known.into_iter().flat_map(|known| known.keys().map(String::as_str));
+                        let meant = closest(key, known).map(|meant| format!("Did you mean `{meant}`?"));
                         let message = format!("`{name}` {release} has no setting `{key}` here");
-                        self.advise(account::ADDON_CONFIG, &at.name(key), message, &help);
+                        self.advise(
+                            account::ADDON_CONFIG,
+                            &at.name(key),
+                            message,
+                            meant.as_ref().unwrap_or(&help),
+                        );
                     }
                 }
                 _ => {
