@@ -123,6 +123,9 @@ codes! {
     OTHER_AUTOSCALER = Error "other-autoscaler",
         "Another node autoscaler runs in the cluster, and two would work against each other.",
         "Remove it first, or leave `autoscaler` out and set `autoscale: true` on the groups that it may size.";
+    KARPENTER_IN_USE = Error "karpenter-in-use",
+        "The plan deletes Karpenter's roles, which would cut off the nodes that it has launched.",
+        "Delete its NodePools, wait until their nodes have gone, and uninstall its chart.";
     BLOCKS_DELETION = Error "blocks-deletion",
         "The cluster has a managed node group or Fargate profile made elsewhere, so EKS will not delete it.",
         "Have its owner remove it first. For an attached spec, run `eksmith destroy` with that file.";

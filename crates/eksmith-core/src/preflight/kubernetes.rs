@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Judge, Reach, list};
 use crate::finding::{KeyPath, account};
 use crate::model::Autoscaler;
-use crate::plan::Action;
+use crate::plan::{Action, Effect};
 use crate::stack::{Kind, Part};
 use crate::{names, synth};
 
@@ -26,6 +26,7 @@ impl Judge<'_> {
         if need.is_none_or(|(part, what)| self.reach_live_cluster(part, &what)) {
             self.budgets();
             self.other_autoscalers();
+            self.karpenter_in_use();
         }
     }
 
@@ -108,6 +109,20 @@ impl Judge<'_> {
         let stacks = live.stacks.iter().filter(|(_, stack)| stack.part == *part);
         let groups = stacks.filter_map(|(name, _)| live.groups.get(name));
         groups.flat_map(|group| &group.instances).map(|instance| instance.id.as_str()).collect()
+    }
+
+    /// Its nodes are in no group of ours, so nothing would drain them before their role goes.
+    fn karpenter_in_use(&mut self) {
+        let removes = |part: Part| self.changes.get(&part).is_some_and(|it| it.effect == Effect::Remove);
+        if !removes(Part::new(Kind::Autoscaler, "karpenter")) || removes(Kind::Cluster.into()) {
+            return;
+        }
+        let at = KeyPath::of("autoscaler");
+        let running = self.ask(&self.survey.autoscalers, (), &at).into_iter().flatten();
+        for karpenter in running.filter(|it| it.is_karpenter) {
+            let message = format!("Karpenter still runs, as deployment {}", karpenter.name);
+            self.report(account::KARPENTER_IN_USE, &at, message);
+        }
     }
 
     /// Karpenter is the user's to install, and the usual way to it leads past a running Cluster Autoscaler.
