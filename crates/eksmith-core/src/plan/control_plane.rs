@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
+
 use super::apply::Round;
 use super::bind::parameter_for;
 use super::diff::Diff;
@@ -10,7 +12,7 @@ use super::shape::Shape;
 use super::{Action, Binding, Effect};
 use crate::facts::{EndpointAccess, LiveCluster};
 use crate::model::{ControlPlane, Version};
-use crate::stack::{Input, Kind, Part, Shared};
+use crate::stack::{Input, Kind, Part, Shared, resource};
 
 macro_rules! of_cluster {
     ($($property:literal),*) => { &[$(concat!("/Resources/Cluster/Properties/", $property)),*] };
@@ -24,6 +26,8 @@ const ENDPOINT: &[&str] = of_cluster!(
 );
 const AUTO_MODE: &[&str] =
     of_cluster!("ComputeConfig", "StorageConfig", "KubernetesNetworkConfig/ElasticLoadBalancing");
+const ROLE_RIGHTS: &[&str] =
+    &["/Resources/Role/Properties/ManagedPolicyArns", "/Resources/Role/Properties/AssumeRolePolicyDocument"];
 
 /// The kinds of update, in the order in which they are made.
 const UPDATES: [(&str, &[&str]); 8] = [
@@ -59,6 +63,11 @@ impl Planner<'_> {
         if !old.is(&shape) {
             let changed = diff.insert(self.describe(part, &old, &shape));
             let mut held_back = Vec::new();
+            // Their pods may need the nodes that this run makes.
+            for note in auto_mode_losses(changed) {
+                self.change(part, Effect::InPlace).note(note);
+                held_back.extend([AUTO_MODE, ROLE_RIGHTS].concat());
+            }
             // This run may need the way in that the edit closes.
             if changed.touches(ENDPOINT) && narrows(&live.endpoint_access, &endpoint_access(spec)) {
                 held_back.extend(ENDPOINT);
@@ -119,6 +128,17 @@ impl Planner<'_> {
         after
     }
 
+    /// Makes a change of Auto Mode that was held back. EKS ends its nodes with the rights of the cluster's role,
+    /// so those go only afterwards.
+    pub fn finish_auto_mode(&mut self, name: &str, shape: &Shape, after: &After) -> After {
+        let old = self.held[name].shape.clone();
+        if !Diff::between(&old, shape).touches(AUTO_MODE) {
+            return after.clone();
+        }
+        let interim = shape.keeping(&old, &[ENDPOINT, ROLE_RIGHTS].concat());
+        self.pass_through(name, interim, "change the Auto Mode of", after)
+    }
+
     fn mend_control_plane(
         &mut self,
         part: &Part,
@@ -168,6 +188,19 @@ impl Planner<'_> {
             );
         }
     }
+}
+
+/// The nodes that go when Auto Mode, or one of its built-in pools, is switched off.
+fn auto_mode_losses(diff: &Diff) -> Vec<String> {
+    let [old, new] =
+        [&diff.old, &diff.new].map(|side| &side[resource::CLUSTER]["Properties"]["ComputeConfig"]);
+    if old["Enabled"] == true && new["Enabled"] != true {
+        return vec!["EKS ends all of Auto Mode's nodes, and deletes its load balancers".to_owned()];
+    }
+    let kept = new["NodePools"].as_array();
+    let pools = old["NodePools"].as_array().into_iter().flatten();
+    let lost = pools.filter(|pool| !kept.is_some_and(|kept| kept.contains(pool))).filter_map(Value::as_str);
+    lost.map(|pool| format!("EKS ends the nodes of Auto Mode's pool {pool}")).collect()
 }
 
 fn endpoint_access(spec: &ControlPlane) -> EndpointAccess {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::planner::{After, Planner, Wanted};
+use super::stacks::FARGATE_PODS_END;
 use super::{Action, Effect};
 use crate::facts::StackState;
 use crate::model::{GroupKind, Pairs, Update};
@@ -167,6 +168,9 @@ impl Planner<'_> {
             let unused = users.iter().filter_map(|user| gone.get(user)).flatten();
             let mut after = self.unmap_roles(&name, unused.chain(after).copied().collect());
             let change = self.change(&held.part, Effect::Remove);
+            if kind == Kind::Fargate {
+                change.note(FARGATE_PODS_END.to_owned());
+            }
             if kind == Kind::Access {
                 change.settings = held.shape.settings_changed_to(&Pairs::new());
             }

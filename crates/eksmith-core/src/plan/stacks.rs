@@ -8,6 +8,10 @@ use super::shape::Shape;
 use super::{Action, Binding, Effect};
 use crate::stack::{Input, Kind, Part, SETTINGS, Stack, output};
 
+/// What the end of a Fargate profile means.
+pub(super) const FARGATE_PODS_END: &str =
+    "EKS deletes its pods, and starts again on Fargate only those that another profile selects";
+
 impl Planner<'_> {
     /// The steps after which all that a stack needs is in place.
     pub fn prerequisites(&self, stack: &Stack) -> After {
@@ -51,6 +55,9 @@ impl Planner<'_> {
         self.guard_edit(part, &diff, &settings);
         let replaces = part.kind == Kind::Fargate && !diff.replaced.is_empty();
         let change = self.change(part, if replaces { Effect::Replace } else { Effect::InPlace });
+        if replaces {
+            change.note(FARGATE_PODS_END.to_owned());
+        }
         if change.settings.is_empty() {
             change.settings = settings;
         }
@@ -103,7 +110,8 @@ impl Planner<'_> {
     pub fn finish_stacks(&mut self, names: &[String], after: &After) {
         for name in names {
             if let Some(shape) = self.postponed.remove(name) {
-                self.update(name, shape, "finish updating", after);
+                let after = self.finish_auto_mode(name, &shape, after);
+                self.update(name, shape, "finish updating", &after);
             }
         }
     }

@@ -56,6 +56,7 @@ pub fn outputs(cluster: &Cluster, live_cluster: &LiveCluster, facts: &Facts) -> 
         "roles": Map::from_iter(roles),
         "serviceAccounts": Map::from_iter(accounts),
         "karpenter": karpenter(cluster, live),
+        "autoMode": of(Kind::Cluster.into(), output::NODE_ROLE_ARN).map(|arn| json!({"nodeRoleName": role_name(arn)})),
     })
 }
 

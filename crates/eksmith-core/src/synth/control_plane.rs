@@ -50,6 +50,8 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value, plane: &ControlPlane) -> St
     }
     let auto_mode = cluster.auto_mode.is_some();
     let pools = cluster.auto_mode.as_ref().and_then(|mode| unless_empty(mode.node_pools.clone()));
+    // EKS takes the role only with built-in pools, but the nodes of the user's own pools have it too.
+    let node_role = auto_mode.then(|| auto_mode_node_role(&mut t));
     let logs: Vec<Value> = logs.iter().map(|kind| json!({"Type": kind})).collect();
 
     // What can be switched off is written even when it is: a property that goes missing may change nothing.
@@ -74,7 +76,7 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value, plane: &ControlPlane) -> St
         "ComputeConfig": {
             "Enabled": auto_mode,
             "NodePools": pools,
-            "NodeRoleArn": pools.is_some().then(|| auto_mode_node_role(&mut t)),
+            "NodeRoleArn": node_role.filter(|_| pools.is_some()),
         },
         "StorageConfig": {"BlockStorage": {"Enabled": auto_mode}},
         "Logging": {"ClusterLogging": {"EnabledTypes": logs}},
@@ -138,14 +140,16 @@ fn needs(cluster: &Cluster) -> Needs {
     Needs { trust, managed_policies, statements: Vec::new() }
 }
 
-/// EKS makes this role's access entry itself.
+/// EKS makes this role's access entry itself, with the first built-in pool.
 fn auto_mode_node_role(t: &mut Template) -> Expr {
     let needs = Needs {
         trust: Trust::service("ec2", &t.cluster.target),
         managed_policies: vec!["AmazonEKSWorkerNodeMinimalPolicy", "AmazonEC2ContainerRegistryPullOnly"],
         statements: Vec::new(),
     };
-    t.own_role("AutoModeNodeRole", needs)
+    let role = t.own_role("AutoModeNodeRole", needs);
+    t.output(output::NODE_ROLE_ARN, role.clone());
+    role
 }
 
 fn separate_security_groups(t: &mut Template) {

@@ -186,7 +186,7 @@ section! {
 
     /// Auto Mode with options.
     AutoMode {
-        /// The built-in node pools. Default: both.
+        /// The built-in node pools. Default: both. EKS gives the node role its access entry with the first of them.
         "nodePools" node_pools: Vec<NodePool>,
     }
 }
