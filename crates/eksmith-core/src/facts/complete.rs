@@ -81,9 +81,9 @@ impl Cluster {
 
     /// The add-ons whose need for a role only EKS can tell.
     pub fn addons_of_unknown_identity(&self) -> impl Iterator<Item = (&String, &Addon)> {
-        self.addons
-            .iter()
-            .filter(|(name, addon)| addon.identity.is_none() && !WITHOUT_IDENTITY.contains(&name.as_str()))
+        self.addons.iter().filter(|(name, addon)| {
+            addon.identity.is_none() && !addon.declines_role && !WITHOUT_IDENTITY.contains(&name.as_str())
+        })
     }
 
     /// Gives an add-on the role that EKS recommends, and the cluster the agent that hands it out.

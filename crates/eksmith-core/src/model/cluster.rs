@@ -133,6 +133,8 @@ pub struct Addon {
     pub resolve_conflicts: ResolveConflicts,
     /// The role that its pods get, by Pod Identity.
     pub identity: Option<AddonIdentity>,
+    /// The spec says `role: false`, so it gets none even where EKS recommends one.
+    pub declines_role: bool,
     /// Not listed in the spec, but there by default or because something needs it.
     pub implied: bool,
     /// Its own. The cluster's lie under them.
@@ -147,6 +149,7 @@ impl Addon {
             config: Tree::new(),
             resolve_conflicts: ResolveConflicts::Preserve,
             identity: None,
+            declines_role: false,
             implied: true,
             tags: Pairs::new(),
         }

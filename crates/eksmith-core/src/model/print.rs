@@ -74,7 +74,7 @@ impl Cluster {
     fn listed_addons(&self) -> Map<String, Value> {
         let removed = self.needed_addons().into_iter().filter(|name| !self.addons.contains_key(*name));
         let listed = self.addons.iter().filter(|(_, addon)| !addon.implied);
-        let listed = listed.map(|(name, listed)| (name.clone(), addon(name, listed)));
+        let listed = listed.map(|(name, listed)| (name.clone(), addon(listed)));
         listed.chain(removed.map(|name| (name.into(), json!(false)))).collect()
     }
 
@@ -235,10 +235,10 @@ fn access(access: &Access) -> Value {
     }
 }
 
-fn addon(name: &str, addon: &Addon) -> Value {
+fn addon(addon: &Addon) -> Value {
     let identity = match &addon.identity {
         Some(identity) => json!({"serviceAccount": identity.service_account, "role": role(&identity.role)}),
-        None => settings! {"role": crate::catalog::addon_identity(name).map(|_| false)},
+        None => settings! {"role": addon.declines_role.then_some(false)},
     };
     let rest = settings! {
         "version": match &addon.version {

@@ -22,7 +22,7 @@ pub(super) fn agent() -> Part {
 }
 
 pub(super) fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) -> Stack {
-    let Addon { version, config, resolve_conflicts, identity, implied: _, tags } = addon;
+    let Addon { version, config, resolve_conflicts, identity, declines_role: _, implied: _, tags } = addon;
     let mut t = Template::new(cluster, spec, super::part(Kind::Addon, name));
     t.settings.record_named("addons", name);
     t.user_tags.extend(tags.clone());

@@ -60,8 +60,10 @@ impl Resolver<'_> {
     pub(super) fn addon(&mut self, name: &str, addon: written::Addon) -> Addon {
         let path = KeyPath::of("addons").name(name);
         let (known_account, needs) = catalog::addon_identity(name).unzip();
+        let declines_role =
+            matches!(&addon.role, Some(Either::Short(word)) if word.eq_ignore_ascii_case("false"));
         let role = match (addon.role, needs) {
-            (Some(Either::Short(word)), _) if word.eq_ignore_ascii_case("false") => None,
+            _ if declines_role => None,
             (Some(written), needs) => {
                 let mut role = self.role(written);
                 if let (Role::Defined(role), Some(needs)) = (&mut role, needs) {
@@ -90,6 +92,7 @@ impl Resolver<'_> {
             config: addon.config.unwrap_or_default(),
             resolve_conflicts: addon.resolve_conflicts.unwrap_or(ResolveConflicts::Preserve),
             identity,
+            declines_role,
             implied: false,
             tags: addon.tags.unwrap_or_default(),
         }
