@@ -37,6 +37,13 @@ def architectures(instance_type: str) -> list[str]:
     return list(INSTANCE_TYPES.get(instance_type, {}).get("ProcessorInfo", {}).get("SupportedArchitectures", []))
 
 
+def default_max_pods(instance_type: str, is_windows: bool) -> int:
+    """The pods that an EKS image allows unless it is told a number: one for each address that the type has."""
+    network = INSTANCE_TYPES[instance_type]["NetworkInfo"]
+    spare = int(network["Ipv4AddressesPerInterface"]) - 1
+    return spare if is_windows else int(network["MaximumNetworkInterfaces"]) * spare + 2
+
+
 def offered_types(region: Region, zone: str) -> frozenset[str]:
     """The instance types in a zone: all of them in the partitions for which moto has no figures."""
     return _offerings(region.name).get(zone) or frozenset(INSTANCE_TYPES)
@@ -211,6 +218,17 @@ def create_launch_template(region: Region, params: Json) -> Json:
     if tags:
         region.call("ec2", "create_tags", Resources=[result["LaunchTemplate"]["LaunchTemplateId"]], Tags=tags)
     return result
+
+
+@operation("ec2")
+def describe_launch_templates(region: Region, params: Json) -> Json:
+    # moto shows only the tags that a template was made with, and cuts the list short with no token.
+    templates = region.backend("ec2").launch_templates.values()
+    for template in templates:
+        template.tags = template.get_tags()
+    whole = {key: value for key, value in params.items() if key != "NextToken"} | {"MaxResults": len(templates) + 1}
+    found = region.call_moto("ec2", "describe_launch_templates", whole)["LaunchTemplates"]
+    return page(found, "LaunchTemplates", params, size=params.get("MaxResults", 200))
 
 
 @operation("ec2")

@@ -247,7 +247,8 @@ async def _join(
     taints = list({(taint["key"], taint["effect"]): taint for taint in every_taint}.values())
     kubelet = f"v{patch_version(image.version if image else cluster.version)}-eks-sandbox"
     node = (instance.node_name, instance.id, instance.zone, instance.type, kubelet)
-    await region.clock.blocking(cluster.kube.add_node, *node, labels, taints, registration.max_pods)
+    max_pods = registration.max_pods or ec2.default_max_pods(instance.type, ami.platform == "windows")
+    await region.clock.blocking(cluster.kube.add_node, *node, labels, taints, max_pods)
     instance.cluster = cluster
     cluster.nodes.add(instance.id)
 
