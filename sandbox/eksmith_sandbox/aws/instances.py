@@ -89,7 +89,8 @@ def launch(region: Region, group: str, data: Json, subnet_id: str, tags: dict[st
         SubnetId=subnet_id,
         PrivateIpAddress=ec2.free_address(region, subnet),
         SecurityGroupIds=_group_ids(data) or None,
-        BlockDeviceMappings=[{"DeviceName": name, "Ebs": disk} for name, disk in disks.items()],
+        # moto loses the IOPS on the way and then refuses io1 and io2, so the type is set afterwards.
+        BlockDeviceMappings=[{"DeviceName": name, "Ebs": disk | {"VolumeType": "gp3"}} for name, disk in disks.items()],
         InstanceMarketOptions={"MarketType": "spot"} if spot else None,
         TagSpecifications=[
             {"ResourceType": kind, "Tags": tag_list(tagged[kind])} for kind in ("instance", "volume") if kind in tagged
@@ -150,6 +151,8 @@ def check_launchable(region: Region, data: Json, subnet: Any) -> Any:
             raise invalid(f"Volume of size {ebs['VolumeSize']}GB is smaller than snapshot, expect size >= {least}GB")
         if ebs.get("VolumeType") == "gp2" and ("Iops" in ebs or "Throughput" in ebs):
             raise invalid("The parameters iops and throughput are not supported for gp2 volumes.")
+        if ebs.get("VolumeType") in ("io1", "io2") and "Iops" not in ebs:
+            raise invalid("The parameter iops must be specified for io1 and io2 volumes.")
     return image
 
 
@@ -171,6 +174,7 @@ def _finish_attachments(region: Region, started: Json, disks: dict[str, Json], i
         backend.enis[interface["NetworkInterfaceId"]].add_tags(interface_tags)
     for attached in started["BlockDeviceMappings"]:
         volume, disk = backend.volumes[attached["Ebs"]["VolumeId"]], disks[attached["DeviceName"]]
+        volume.volume_type = disk.get("VolumeType", "gp2")
         volume.iops = disk.get("Iops", volume.iops)
         volume.throughput = disk.get("Throughput", volume.throughput)
 
