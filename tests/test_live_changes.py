@@ -172,6 +172,8 @@ def test_drift_is_shown_and_mended(live):
 
     assert {part: len(change["drift"]) for part, change in live.changes().items()} == {"cluster": 1, "group/a": 3, "group/b": 1}
     live.apply()
+    assert not any(each["enabled"] for each in live.cluster()["logging"]["clusterLogging"])
+    live.aws("logs").delete_log_group(logGroupName="/aws/eks/live/cluster")
     a = live.managed_group("a")
     assert (a["labels"], a["scalingConfig"]["maxSize"], live.managed_group("b")["status"]) == ({"tier": "web"}, 4, "ACTIVE")
     assert {"team": "data", "theirs": "x"}.items() <= tags(live.scaling_group("a")["Tags"]).items()
@@ -196,6 +198,14 @@ def test_guards(live):
     assert "network.cidr" in said and "eksmith.yaml:" in said
     assert "no admin" in live.refused("access: {creator: false}")
     assert "cannot go back" in live.refused("version: '1.33'")
+
+
+def test_a_named_role_cannot_move_to_another_path_under_its_name(live):
+    live.apply("nodeGroups: {system: {}, a: {role: {name: live-a}}}")
+    assert "live-a" in live.refused("nodeGroups: {system: {}, a: {role: {name: live-a, path: /nodes/}}}")
+    assert "replace" in live.apply("nodeGroups: {system: {}, a: {role: {name: live-b, path: /nodes/}}}")
+    assert live.managed_group("a")["nodeRole"].endswith(":role/nodes/live-b")
+    live.apply("nodeGroups: {system: {}}")
 
 
 def test_a_new_image_waits_to_be_asked_for(live, web):

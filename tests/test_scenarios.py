@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import elsewhere
 from eksmith_sandbox.kube.workloads import wait_until
-from project import tags
+from project import BINARIES, tags
 
 
 @contextmanager
@@ -132,7 +132,7 @@ def test_self_managed_cluster_whose_function_drains_before_an_instance_ends(sand
             workloads.await_ready("web")
         assert availability.lowest == 3
         [completed] = [call for call in sandbox.calls() if call.operation == "CompleteLifecycleAction"]
-        assert completed.caller == outputs["cluster"]["drainerRoleArn"]
+        assert completed.caller.split("/")[1] == outputs["cluster"]["drainerRoleArn"].split("/")[-1]
 
 
 def test_attach_node_group(sandbox, project):
@@ -172,3 +172,9 @@ def test_text_beyond_ascii_rolls_no_node_and_add_ons_preserve_only_in_updates(pr
     }
     for addon, creating in ("kube-proxy", "false"), ("coredns", "true"):
         assert {"ParameterKey": "Creating", "ParameterValue": creating} in stacks[f"addon/{addon}"]["Parameters"]
+
+
+def test_the_library_example_applies_a_spec(project):
+    project.edit("nodeGroups: {workers: {}}")
+    assert "done: create group/workers" in project.run("eksmith.yaml", program=BINARIES / "examples" / "apply").stdout
+    project.run("plan", "--check")

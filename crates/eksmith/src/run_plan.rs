@@ -35,7 +35,7 @@ pub async fn settled_review(
         ));
         await_settled(aws, &review.busy_stacks).await?;
     };
-    findings::show(loaded, &review.findings)?;
+    findings::show(loaded, &loaded.arrange(review.findings))?;
     let plan = review.plan.ok_or(Failure::Refused)?;
     output::report(plan::text(&plan))?;
     Ok(plan)

@@ -30,6 +30,8 @@ pub(crate) struct ScalingGroup {
     pub instances: Vec<LiveInstance>,
     /// How many of them have finished launching.
     pub in_service: usize,
+    /// Ids of those on their way out that a lifecycle hook holds.
+    pub held_by_hook: Vec<String>,
     pub suspended: BTreeSet<String>,
 }
 
@@ -126,6 +128,10 @@ fn scaling_group(group: &AutoScalingGroup) -> ScalingGroup {
         name: group.auto_scaling_group_name().unwrap_or_default().to_owned(),
         arn: group.auto_scaling_group_arn().unwrap_or_default().to_owned(),
         deleting: group.status().is_some_and(|status| status.to_lowercase().contains("delet")),
+        held_by_hook: (group.instances().iter())
+            .filter(|instance| state(instance) == "Terminating:Wait")
+            .filter_map(|instance| instance.instance_id().map(String::from))
+            .collect(),
         min: count(group.min_size()),
         max: count(group.max_size()),
         desired: count(group.desired_capacity()),

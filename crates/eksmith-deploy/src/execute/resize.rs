@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use eksmith_core::facts::LiveInstance;
 use eksmith_core::model::{Size, Update};
+use eksmith_core::names;
 use eksmith_core::plan::GroupRef;
 use eksmith_kube::{Kube, NodeInfo};
 use tokio::time::Instant;
@@ -92,9 +93,15 @@ impl Task<'_> {
         let began = Instant::now();
         let (mut asked, mut accepted) = (BTreeSet::new(), BTreeSet::new());
         loop {
-            let mut listed = self.reread(live).await?.instance_ids();
+            let now = self.reread(live).await?;
+            let mut listed = now.instance_ids();
             listed.retain(|id| ids.contains(id));
             if listed.is_empty() {
+                // They are drained already. If this fails, the drainer or the hook's timeout lets them go.
+                let hook = names::lifecycle_hook(self.target);
+                for id in now.held_by_hook.iter().filter(|id| ids.contains(id)) {
+                    let _ = self.aws.complete_lifecycle_action(&now.name, &hook, id).await;
+                }
                 return Ok(asked.len() as u32);
             } else if began.elapsed() > TERMINATION {
                 let (ids, waited) = (listed.join(", "), brief(TERMINATION));

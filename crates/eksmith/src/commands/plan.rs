@@ -87,6 +87,7 @@ impl Plan {
             found.extend(review.findings);
             made = review.plan;
         }
+        let found = loaded.arrange(found);
         if self.format == Format::Json {
             let mut report = made.as_ref().map_or_else(|| json!({}), plan::json);
             report["findings"] = findings::json(&loaded, &found);

@@ -97,6 +97,12 @@ impl Aws {
         self.call("autoscaling:TerminateInstanceInAutoScalingGroup", request.send()).await.map(drop)
     }
 
+    pub(crate) async fn complete_lifecycle_action(&self, group: &str, hook: &str, id: &str) -> Result<()> {
+        let request = self.autoscaling().complete_lifecycle_action().auto_scaling_group_name(group);
+        let request = request.lifecycle_hook_name(hook).instance_id(id).lifecycle_action_result("CONTINUE");
+        self.call("autoscaling:CompleteLifecycleAction", request.send()).await.map(drop)
+    }
+
     pub(crate) async fn delete_lifecycle_hook(&self, group: &str, hook: &str) -> Result<()> {
         let request = self.autoscaling().delete_lifecycle_hook().auto_scaling_group_name(group);
         let request = request.lifecycle_hook_name(hook);
