@@ -9,7 +9,7 @@ use super::planner::{After, Planner};
 use super::shape::Shape;
 use super::{Action, Binding, Effect, GroupRef};
 use crate::facts::LiveGroup;
-use crate::model::{GroupKind, Size, Strategy};
+use crate::model::{Drainer, GroupKind, Size, Strategy};
 use crate::names::{PAUSED_TAG, ROLLING_TAG};
 use crate::stack::{Input, Kind};
 
@@ -103,9 +103,14 @@ impl Planner<'_> {
             after = self.step(part, format!("wait for the nodes of {part}"), &after, action);
         }
         if rolls || self_managed && left_over > 0 {
+            let undrained = by_cloudformation && self.cluster.drainer == Drainer::None;
             let change = self.change(part, Effect::Roll);
             change.nodes = change.nodes.max(outdated);
-            change.drains = change.drains.max(outdated);
+            if undrained {
+                change.note("CloudFormation ends the nodes undrained, since there is no drainer".to_owned());
+            } else {
+                change.drains = change.drains.max(outdated);
+            }
         }
         if self.changes.contains_key(part) {
             self.settle(goal, stack, reference, desired);

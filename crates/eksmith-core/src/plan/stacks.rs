@@ -101,6 +101,10 @@ impl Planner<'_> {
     }
 
     pub fn finish_postponed(&mut self) {
+        if !self.options.only.is_empty() {
+            // Groups that this run leaves alone may still use what the other stacks would lose.
+            self.postponed.retain(|name, _| self.held[name].part.kind == Kind::Group);
+        }
         // The caller may be losing its way in, so these wait for the removal of Kubernetes objects too.
         let is_last = |name: &String| matches!(self.held[name].part.kind, Kind::Cluster | Kind::Access);
         let names: Vec<String> = self.postponed.keys().filter(|name| !is_last(name)).cloned().collect();

@@ -213,3 +213,39 @@ fn new_controllers_start_once_their_identity_has_had_time_to_spread() {
         );
     }
 }
+
+#[test]
+fn only_takes_nothing_away_that_another_group_uses() {
+    let mut world = World::with("drainer: none\nnodeGroups: {a: {}, b: {type: selfManaged}}");
+    world.options.only.insert("a".into());
+    assert_eq!(titles(&world.plan("nodeGroups: {a: {labels: {x: y}}}")), ["update group/a"]);
+}
+
+/// The table in docs/changing.md.
+#[test]
+fn each_edit_has_the_effect_that_the_manual_gives() {
+    use Effect::{InPlace, Replace, Roll};
+    for (edit, effects) in [
+        ("size: {max: 9}", [InPlace, InPlace]),
+        ("asgTags: {a: b}", [InPlace, InPlace]),
+        ("autoscale: true", [InPlace, InPlace]),
+        ("taints: ['a=b:PreferNoSchedule']", [InPlace, Roll]),
+        ("kubelet: {maxPods: 9}", [Roll, Roll]),
+        ("bootstrap: {before: echo}", [Roll, Roll]),
+        ("securityGroups: [sg-0123456789abcdef0]", [Roll, Roll]),
+        ("ssh: {keyName: ops}", [Roll, Roll]),
+        ("tags: {a: b}", [Roll, Roll]),
+        ("instanceTypes: [t3a.medium]", [Replace, Roll]),
+        ("instanceTypes: [t3.medium, t3a.medium]", [Replace, InPlace]),
+        ("os: bottlerocket", [Replace, Roll]),
+        ("role: {}", [Replace, Roll]),
+        ("subnets: public", [Replace, Replace]),
+        ("zones: [eu-west-1a]", [Replace, Replace]),
+        ("spot: true", [Replace, Replace]),
+        ("namePrefix: web", [Replace, Replace]),
+    ] {
+        let groups = "nodeGroups: {a: {}, b: {type: selfManaged}}";
+        let plan = World::with(groups).plan(&format!("defaults: {{{edit}}}\n{groups}"));
+        assert_eq!(["group/a", "group/b"].map(|part| change(&plan, part).effect), effects, "{edit}");
+    }
+}

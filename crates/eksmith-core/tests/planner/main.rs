@@ -3,6 +3,7 @@
 mod edits;
 mod guards;
 mod properties;
+mod stored;
 mod upgrades;
 mod world;
 

@@ -4,6 +4,7 @@ use eksmith_deploy::review_destroy;
 use crate::failure::Failure;
 use crate::input::SpecArgs;
 use crate::online::{self, AwsArgs};
+use crate::render::findings;
 use crate::{confirm, run_plan};
 
 /// Remove all that the spec owns. Volumes stay
@@ -30,7 +31,9 @@ pub struct Destroy {
 
 impl Destroy {
     pub fn run(self) -> Result<(), Failure> {
-        let (cluster, loaded) = self.spec.load()?;
+        // Warnings about a cluster that is about to go help nobody.
+        let mut loaded = self.spec.load_quietly()?;
+        let Some(cluster) = loaded.cluster.take() else { return findings::show(&loaded, &loaded.findings) };
         online::block_on(async {
             let aws = self.aws.connect(&cluster.target.region).await;
             let review = async || review_destroy(&aws, &cluster).await;
