@@ -51,9 +51,10 @@ pub fn stacks(cluster: &Cluster) -> Vec<Stack> {
 
 /// Hands on each stack as soon as it is made. Templates take much memory, and not every caller keeps them.
 fn each_stack(cluster: &Cluster, spec: &serde_json::Value, on_stack: &mut dyn FnMut(Stack)) {
-    let mut made = BTreeSet::new();
+    let (mut made, mut absent) = (BTreeSet::new(), BTreeSet::new());
     let mut add = |mut stack: Stack| {
-        stack.after.retain(|part| made.contains(part));
+        debug_assert!(!absent.contains(&stack.part), "{} comes after a stack that needs it", stack.part);
+        absent.extend(stack.after.extract_if(.., |part| !made.contains(part)));
         made.insert(stack.part.clone());
         on_stack(stack);
     };

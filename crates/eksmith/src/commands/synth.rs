@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
+use eksmith_core::names;
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -35,7 +36,7 @@ impl Synth {
     pub fn run(self) -> Result<(), Failure> {
         let (mut stacks, mut templates) = (Vec::new(), BTreeMap::new());
         let (cluster, _) = self.spec.load_with_stacks(&mut |cluster, mut stack| {
-            let file = manifest::template_file(&cluster.target, &stack.part);
+            let file = manifest::template_file(&names::stack(&cluster.target, &stack.part, 1));
             templates.insert(file, template_text(&stack.template.take()));
             stacks.push(stack);
         })?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eksmith_core::model::{Cluster, Subnets, Target};
+use eksmith_core::model::{Cluster, Subnets};
 use eksmith_core::stack::{FORMAT, Input, KubeObject, Part, Stack};
 use eksmith_core::{catalog, names, synth};
 use serde_json::{Value, json};
@@ -10,60 +10,67 @@ use serde_json::{Value, json};
 /// What follows a stack's name in the name of its file.
 pub const TEMPLATE_SUFFIX: &str = ".template.json";
 
-/// The name of a part's file.
-pub fn template_file(target: &Target, part: &Part) -> String {
-    names::stack(target, part, 1) + TEMPLATE_SUFFIX
+type Names<'a> = BTreeMap<&'a Part, String>;
+
+/// The name of a stack's file.
+pub fn template_file(stack_name: &str) -> String {
+    [stack_name, TEMPLATE_SUFFIX].concat()
 }
 
 /// The stacks in an order that they can be deployed in, and the Kubernetes objects that go with them.
 pub fn of(cluster: &Cluster, stacks: &[Stack]) -> Value {
     let target = &cluster.target;
-    let parts: BTreeSet<&Part> = stacks.iter().map(|stack| &stack.part).collect();
+    // A name takes a hash to make, and most are needed many times.
+    let names: Names =
+        stacks.iter().map(|stack| (&stack.part, names::stack(target, &stack.part, 1))).collect();
     let stack = |stack: &Stack| {
-        let needs = stack.needs().filter(|part| parts.contains(part));
-        let after: BTreeSet<_> = needs.map(|part| names::stack(target, &part, 1)).collect();
-        json!({
-            "name": names::stack(target, &stack.part, 1),
+        let after: BTreeSet<_> = stack.needs().filter_map(|part| names.get(&part)).collect();
+        let mut entry = json!({
+            "name": names[&stack.part],
             "part": stack.part,
-            "template": template_file(target, &stack.part),
+            "template": template_file(&names[&stack.part]),
             "after": after,
             "tags": stack.tags,
-            "parameters": sources(cluster, &stack.part, &stack.inputs),
             "onlyIfAbsent": stack.shared.is_some(),
-        })
+        });
+        // `json!` would copy what is a value already.
+        entry["parameters"] = sources(cluster, &names, &stack.part, &stack.inputs);
+        entry
     };
     let object = |object: KubeObject| {
         json!({
             "after": names::stack(target, &object.part, 1),
-            "placeholders": sources(cluster, &object.part, &synth::kube_fill(&object.part)),
+            "placeholders": sources(cluster, &names, &object.part, &synth::kube_fill(&object.part)),
             "object": object.manifest,
         })
     };
     // An attached spec need not name its version, so the manifest says which the objects were made for.
     let version = cluster.version.unwrap_or(catalog::NEWEST);
     let objects: Vec<_> = synth::kube_objects(cluster, version).into_iter().map(object).collect();
-    json!({
+    let mut manifest = json!({
         "format": FORMAT,
         "cluster": target.name,
         "region": target.region,
-        "stacks": stacks.iter().map(stack).collect::<Vec<_>>(),
-        "kubernetes": {"version": version, "objects": objects},
-    })
+        "kubernetes": {"version": version},
+    });
+    manifest["stacks"] = stacks.iter().map(stack).collect();
+    manifest["kubernetes"]["objects"] = objects.into();
+    manifest
 }
 
-fn sources(cluster: &Cluster, part: &Part, inputs: &BTreeMap<String, Input>) -> Value {
-    inputs.iter().map(|(name, input)| (name.as_str(), source(cluster, part, input))).collect()
+fn sources(cluster: &Cluster, names: &Names, part: &Part, inputs: &BTreeMap<String, Input>) -> Value {
+    inputs.iter().map(|(name, input)| (name.as_str(), source(cluster, names, part, input))).collect()
 }
 
 /// Where a parameter's value comes from.
-fn source(cluster: &Cluster, part: &Part, input: &Input) -> Value {
+fn source(cluster: &Cluster, names: &Names, part: &Part, input: &Input) -> Value {
     let image = || {
         let group = cluster.node_groups.get(&part.key)?;
         group.image_flavour().zip(group.version.or(cluster.version))
     };
     match input {
         Input::Output { part, key } => {
-            json!({"from": "stackOutput", "stack": names::stack(&cluster.target, part, 1), "output": key})
+            json!({"from": "stackOutput", "stack": names[part], "output": key})
         }
         Input::Cluster(attribute) => json!({"from": "cluster", "attribute": attribute}),
         Input::Version => json!({"from": "kubernetesVersion"}),
