@@ -32,7 +32,9 @@ def network(sandbox, region):
 
     def subnet(number):
         zone = region + "ab"[number % 2]
-        return ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.8.{16 * number}.0/20", AvailabilityZone=zone)["Subnet"]["SubnetId"]
+        return ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.8.{16 * number}.0/20", AvailabilityZone=zone)["Subnet"][
+            "SubnetId"
+        ]
 
     def route(subnets, **target):
         table = ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"]
@@ -45,7 +47,10 @@ def network(sandbox, region):
     ec2.attach_internet_gateway(VpcId=vpc, InternetGatewayId=gateway)
     route([public], GatewayId=gateway)
     address = ec2.allocate_address(Domain="vpc")["AllocationId"]
-    route(private, NatGatewayId=ec2.create_nat_gateway(SubnetId=public, AllocationId=address)["NatGateway"]["NatGatewayId"])
+    route(
+        private,
+        NatGatewayId=ec2.create_nat_gateway(SubnetId=public, AllocationId=address)["NatGateway"]["NatGatewayId"],
+    )
     if not ec2.describe_key_pairs(Filters=[{"Name": "key-name", "Values": ["ops"]}])["KeyPairs"]:
         ec2.create_key_pair(KeyName="ops", KeyType="ed25519")
     group = ec2.create_security_group(VpcId=vpc, GroupName="bastion", Description="bastion")["GroupId"]

@@ -3,7 +3,6 @@
 import email
 import json
 import os
-import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import yaml
 
 TARGET = Path(__file__).parent.parent / "target"
-POWERSHELL = shutil.which("pwsh")
+POWERSHELL = TARGET / "sandbox/tools/bin/pwsh"
 SCRIPT = "text/x-shellscript"
 
 

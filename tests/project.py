@@ -131,11 +131,15 @@ class Project:
         return self.aws("autoscaling").describe_auto_scaling_groups(AutoScalingGroupNames=names)["AutoScalingGroups"][0]
 
     def instance_ids(self, key):
-        return {each["InstanceId"] for each in self.scaling_group(key)["Instances"] if each["LifecycleState"] == "InService"}
+        return {
+            each["InstanceId"] for each in self.scaling_group(key)["Instances"] if each["LifecycleState"] == "InService"
+        }
 
     def launch_data(self, key):
         template = self.outputs()["nodeGroups"][key]["launchTemplateId"]
-        versions = self.aws("ec2").describe_launch_template_versions(LaunchTemplateId=template)["LaunchTemplateVersions"]
+        versions = self.aws("ec2").describe_launch_template_versions(LaunchTemplateId=template)[
+            "LaunchTemplateVersions"
+        ]
         return max(versions, key=lambda version: version["VersionNumber"])["LaunchTemplateData"]
 
     def attached_policies(self, role_name):

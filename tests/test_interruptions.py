@@ -60,9 +60,15 @@ def state(project):
     return {
         "things": Counter(each.split()[0] for each in project.leftovers()),
         "version": project.cluster()["version"],
-        "addons": {name: eks.describe_addon(clusterName=project.name, addonName=name)["addon"]["addonVersion"] for name in addons},
+        "addons": {
+            name: eks.describe_addon(clusterName=project.name, addonName=name)["addon"]["addonVersion"]
+            for name in addons
+        },
         "groups": {key: group(key) for key in project.spec["nodeGroups"]},
-        "nodes": [(node["status"]["nodeInfo"]["kubeletVersion"], node["spec"].get("unschedulable")) for node in project.workloads().nodes()],
+        "nodes": [
+            (node["status"]["nodeInfo"]["kubeletVersion"], node["spec"].get("unschedulable"))
+            for node in project.workloads().nodes()
+        ],
     }
 
 

@@ -15,7 +15,9 @@ REPLICAS, BUDGET = 6, 5
 def live(sandbox, tmp_path_factory):
     project = Project(sandbox, tmp_path_factory.mktemp("live"), "live")
     before = project.leftovers()
-    project.apply("{version: '1.34', autoscaler: clusterAutoscaler, defaults: {autoscale: false}, nodeGroups: {system: {}}}")
+    project.apply(
+        "{version: '1.34', autoscaler: clusterAutoscaler, defaults: {autoscale: false}, nodeGroups: {system: {}}}"
+    )
     yield project
     project.destroy()
     assert project.leftovers() == before
@@ -55,11 +57,15 @@ def test_a_label_a_size_and_a_role_change_in_place(live):
     live.apply("nodeGroups: {system: {}, a: {role: {}, labels: {tier: web}}}")
     nodes = live.instance_ids("a")
     shown = live.apply(
-        "nodeGroups: {system: {}, a: {role: {managedPolicies: [AmazonSQSFullAccess]}, labels: {tier: api}, size: {min: 3, max: 7}}}"
+        "nodeGroups: {system: {}, a: {role: {managedPolicies: [AmazonSQSFullAccess]}, labels: {tier: api},"
+        " size: {min: 3, max: 7}}}"
     )
     assert "labels.tier: web → api" in shown and "No node will be drained" in shown
     group = live.managed_group("a")
-    assert (group["labels"], group["scalingConfig"]) == ({"tier": "api"}, {"minSize": 3, "desiredSize": 3, "maxSize": 7})
+    assert (group["labels"], group["scalingConfig"]) == (
+        {"tier": "api"},
+        {"minSize": 3, "desiredSize": 3, "maxSize": 7},
+    )
     assert "AmazonSQSFullAccess" in live.attached_policies(live.outputs()["nodeGroups"]["a"]["roleName"])
     assert nodes < live.instance_ids("a")
     live.apply("nodeGroups: {system: {}}")
@@ -90,7 +96,9 @@ def test_adding_and_removing_a_group_leaves_the_others_untouched(live):
 def test_new_nodes_take_over_within_the_budget(live, web, kind, strategy, edit, effect):
     group = {"type": kind, "size": {"min": 1, "max": 3}, "update": {"strategy": strategy}}
     web.start(group)
-    live.aws("autoscaling").set_desired_capacity(AutoScalingGroupName=live.scaling_group("web")["AutoScalingGroupName"], DesiredCapacity=3)
+    live.aws("autoscaling").set_desired_capacity(
+        AutoScalingGroupName=live.scaling_group("web")["AutoScalingGroupName"], DesiredCapacity=3
+    )
     wait_until(lambda: len(live.ready_nodes()) == 5, "the added nodes")
     old, role = live.instance_ids("web"), live.outputs()["nodeGroups"]["web"]["roleArn"]
     change = web(group | edit).changes()["group/web"]
@@ -131,7 +139,11 @@ def test_old_nodes_keep_serving_if_new_ones_never_join(live, web, edit):
     live.sandbox.block_joins()
     with web.stays_up():
         assert "Ready" in web(group | edit).run("apply", "--yes", status=1).stderr
-        serving = {node["spec"]["providerID"].rsplit("/", 1)[1] for node in live.ready_nodes() if not node["spec"].get("unschedulable")}
+        serving = {
+            node["spec"]["providerID"].rsplit("/", 1)[1]
+            for node in live.ready_nodes()
+            if not node["spec"].get("unschedulable")
+        }
         assert old <= serving
         live.sandbox.reset_faults()
         web(group | {"update": {}}).apply()
@@ -158,24 +170,43 @@ def test_drift_is_shown_and_mended(live):
     named = {"clusterName": "live", "nodegroupName": a["nodegroupName"]}
 
     def finish(update, **group):
-        wait_until(lambda: eks.describe_update(name="live", updateId=update["update"]["id"], **group)["update"]["status"] == "Successful", "the update")
+        wait_until(
+            lambda: (
+                eks.describe_update(name="live", updateId=update["update"]["id"], **group)["update"]["status"]
+                == "Successful"
+            ),
+            "the update",
+        )
 
     labels = {"addOrUpdateLabels": {"extra": "x"}, "removeLabels": ["tier"]}
-    finish(eks.update_nodegroup_config(**named, labels=labels, scalingConfig={"maxSize": 9}), nodegroupName=a["nodegroupName"])
+    finish(
+        eks.update_nodegroup_config(**named, labels=labels, scalingConfig={"maxSize": 9}),
+        nodegroupName=a["nodegroupName"],
+    )
     finish(eks.update_cluster_config(name="live", logging={"clusterLogging": [{"types": ["audit"], "enabled": True}]}))
     asg = {"ResourceId": live.scaling_group("a")["AutoScalingGroupName"], "ResourceType": "auto-scaling-group"}
     live.aws("autoscaling").delete_tags(Tags=[asg | {"Key": "team"}])
-    live.aws("autoscaling").create_or_update_tags(Tags=[asg | {"Key": "theirs", "Value": "x", "PropagateAtLaunch": False}])
+    live.aws("autoscaling").create_or_update_tags(
+        Tags=[asg | {"Key": "theirs", "Value": "x", "PropagateAtLaunch": False}]
+    )
     b = live.managed_group("b")["nodegroupName"]
     eks.delete_nodegroup(clusterName="live", nodegroupName=b)
     wait_until(lambda: b not in eks.list_nodegroups(clusterName="live")["nodegroups"], "the deletion")
 
-    assert {part: len(change["drift"]) for part, change in live.changes().items()} == {"cluster": 1, "group/a": 3, "group/b": 1}
+    assert {part: len(change["drift"]) for part, change in live.changes().items()} == {
+        "cluster": 1,
+        "group/a": 3,
+        "group/b": 1,
+    }
     live.apply()
     assert not any(each["enabled"] for each in live.cluster()["logging"]["clusterLogging"])
     live.aws("logs").delete_log_group(logGroupName="/aws/eks/live/cluster")
     a = live.managed_group("a")
-    assert (a["labels"], a["scalingConfig"]["maxSize"], live.managed_group("b")["status"]) == ({"tier": "web"}, 4, "ACTIVE")
+    assert (a["labels"], a["scalingConfig"]["maxSize"], live.managed_group("b")["status"]) == (
+        {"tier": "web"},
+        4,
+        "ACTIVE",
+    )
     assert {"team": "data", "theirs": "x"}.items() <= tags(live.scaling_group("a")["Tags"]).items()
 
     live.apply("nodeGroups: {system: {}, a: {labels: {tier: web}, asgTags: {rota: ops}}}")
@@ -228,7 +259,11 @@ def test_an_upgrade_over_two_minors(live, web):
         live.apply("version: '1.36'")
     assert live.cluster()["version"] == "1.36"
     assert [node["status"]["nodeInfo"]["kubeletVersion"][:6] for node in live.ready_nodes()] == ["v1.36."] * 6
-    assert live.aws("eks").describe_addon(clusterName="live", addonName="kube-proxy")["addon"]["addonVersion"].startswith("v1.36.")
+    assert (
+        live.aws("eks")
+        .describe_addon(clusterName="live", addonName="kube-proxy")["addon"]["addonVersion"]
+        .startswith("v1.36.")
+    )
     assert "cluster-autoscaler:v1.36." in json.dumps(live.kubectl("get", "deployments", "-n", "kube-system"))
 
 

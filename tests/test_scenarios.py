@@ -35,7 +35,9 @@ def test_node_roles(sandbox, project):
         shared = "arn:aws:iam::111122223333:role/roles-demo-queue-workers"
         assert (roles["ingest"], roles["export"], roles["legacy"]) == (shared, shared, legacy)
         assert outputs["roles"]["queue-workers"] == {"roleName": "roles-demo-queue-workers", "roleArn": shared}
-        assert {"AmazonSQSFullAccess", "AmazonEKSWorkerNodePolicy"} <= project.attached_policies("roles-demo-queue-workers")
+        assert {"AmazonSQSFullAccess", "AmazonEKSWorkerNodePolicy"} <= project.attached_policies(
+            "roles-demo-queue-workers"
+        )
         reports = outputs["nodeGroups"]["reports"]["roleName"]
         policy = project.aws("iam").get_role_policy(RoleName=reports, PolicyName="read-reports")["PolicyDocument"]
         assert policy["Statement"][0]["Resource"] == "arn:aws:s3:::reports-demo/*"
@@ -55,8 +57,14 @@ def test_groups_by_name(project):
         assert group["labels"] == {"environment": "test", "workload": "batch"}
         disk = project.launch_data("group2")["BlockDeviceMappings"][0]["Ebs"]
         assert (disk["VolumeSize"], disk["Throughput"], disk["Encrypted"]) == (50, 250, True)
-        [reservation, *_] = project.aws("ec2").describe_instances(InstanceIds=[*project.instance_ids("group2")])["Reservations"]
-        for found in group["tags"], tags(project.scaling_group("group2")["Tags"]), tags(reservation["Instances"][0]["Tags"]):
+        [reservation, *_] = project.aws("ec2").describe_instances(InstanceIds=[*project.instance_ids("group2")])[
+            "Reservations"
+        ]
+        for found in (
+            group["tags"],
+            tags(project.scaling_group("group2")["Tags"]),
+            tags(reservation["Instances"][0]["Tags"]),
+        ):
             assert {"cost-centre": "4711", "owner": "data"}.items() <= found.items()
         assert project.managed_group("canary")["scalingConfig"] == {"minSize": 0, "desiredSize": 0, "maxSize": 2}
         labels = [node["metadata"]["labels"] for node in project.ready_nodes()]
@@ -73,18 +81,29 @@ def test_kubelet_on_managed(sandbox, project):
         assert sorted(access["subnetIds"]) == sorted(ids[f"subnet-0123456789abcdef{n}"] for n in (0, 1))
         assert cluster["kubernetesNetworkConfig"]["serviceIpv4Cidr"] == "172.20.0.0/16"
         assert [len(each["types"]) for each in cluster["logging"]["clusterLogging"] if each["enabled"]] == [5]
-        provider = project.aws("iam").get_open_id_connect_provider(OpenIDConnectProviderArn=outputs["cluster"]["oidcProviderArn"])
+        provider = project.aws("iam").get_open_id_connect_provider(
+            OpenIDConnectProviderArn=outputs["cluster"]["oidcProviderArn"]
+        )
         assert cluster["identity"]["oidc"]["issuer"].endswith(provider["Url"])
-        [policy] = eks.list_associated_access_policies(clusterName=project.name, principalArn=developer)["associatedAccessPolicies"]
+        [policy] = eks.list_associated_access_policies(clusterName=project.name, principalArn=developer)[
+            "associatedAccessPolicies"
+        ]
         assert policy["policyArn"].endswith("/AmazonEKSEditPolicy")
         assert policy["accessScope"] == {"type": "namespace", "namespaces": ["apps"]}
 
-        cni = json.loads(eks.describe_addon(clusterName=project.name, addonName="vpc-cni")["addon"]["configurationValues"])
+        cni = json.loads(
+            eks.describe_addon(clusterName=project.name, addonName="vpc-cni")["addon"]["configurationValues"]
+        )
         assert cni["env"]["ENABLE_PREFIX_DELEGATION"] == cni["env"]["AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG"] == "true"
-        pods = {"eu-central-1a": {"id": ids["subnet-0123456789abcdef2"]}, "eu-central-1b": {"id": ids["subnet-0123456789abcdef3"]}}
+        pods = {
+            "eu-central-1a": {"id": ids["subnet-0123456789abcdef2"]},
+            "eu-central-1b": {"id": ids["subnet-0123456789abcdef3"]},
+        }
         assert cni["eniConfig"]["subnets"] == pods
         launch = project.launch_data("workers")
-        assert sorted(launch["SecurityGroupIds"]) == sorted([access["clusterSecurityGroupId"], ids["sg-0123456789abcdef0"]])
+        assert sorted(launch["SecurityGroupIds"]) == sorted(
+            [access["clusterSecurityGroupId"], ids["sg-0123456789abcdef0"]]
+        )
         user_data = base64.b64decode(launch["UserData"]).decode()
         for setting in "169.254.20.10", "--v=3", "sysctl -w vm.max_map_count=262144":
             assert setting in user_data
@@ -116,7 +135,11 @@ def test_self_managed_cluster_whose_function_drains_before_an_instance_ends(sand
         workloads, scaling = project.workloads(), project.aws("autoscaling")
         workloads.deploy("web", 4, min_available=4)
         workloads.await_ready("web")
-        node = next(node for node in workloads.nodes() if node["metadata"]["name"] == workloads.pods("web")[0]["spec"]["nodeName"])
+        node = next(
+            node
+            for node in workloads.nodes()
+            if node["metadata"]["name"] == workloads.pods("web")[0]["spec"]["nodeName"]
+        )
         instance = node["spec"]["providerID"].rsplit("/", 1)[1]
 
         def states():
@@ -144,12 +167,20 @@ def test_attach_node_group(sandbox, project):
     assert len(project.ready_nodes()) == 2
     disk = project.launch_data("batch")["BlockDeviceMappings"][0]["Ebs"]
     assert (disk["VolumeType"], disk["Iops"], disk["KmsKeyId"]) == ("io1", 1000, "alias/aws/ebs")
-    [ssh] = project.aws("ec2").describe_security_groups(GroupIds=[outputs["remoteAccessSecurityGroupId"]])["SecurityGroups"]
+    [ssh] = project.aws("ec2").describe_security_groups(GroupIds=[outputs["remoteAccessSecurityGroupId"]])[
+        "SecurityGroups"
+    ]
     [rule] = ssh["IpPermissions"]
-    assert (rule["FromPort"], rule["IpRanges"], rule["UserIdGroupPairs"][0]["GroupId"]) == (22, [], ids["sg-0123456789abcdef0"])
+    assert (rule["FromPort"], rule["IpRanges"], rule["UserIdGroupPairs"][0]["GroupId"]) == (
+        22,
+        [],
+        ids["sg-0123456789abcdef0"],
+    )
     assert tags(project.scaling_group("batch")["Tags"])["team"] == "batch"
     deployments = project.kubectl("get", "deployments", "-n", "kube-system", "-l", "eksmith.io/owner")["items"]
-    images = sorted(each["spec"]["template"]["spec"]["containers"][0]["image"].rsplit("/", 1)[1] for each in deployments)
+    images = sorted(
+        each["spec"]["template"]["spec"]["containers"][0]["image"].rsplit("/", 1)[1] for each in deployments
+    )
     assert images[0].startswith("aws-node-termination-handler:") and images[1].startswith("cluster-autoscaler:v1.36.")
 
     project.destroy()

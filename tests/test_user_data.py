@@ -9,7 +9,7 @@ from email.mime.text import MIMEText
 import pytest
 import yaml
 
-from node import POWERSHELL, SCRIPT, Linux, boot_windows, node_config, parts, user_data
+from node import SCRIPT, Linux, boot_windows, node_config, parts, user_data
 
 SELF_MANAGED = {"type": "selfManaged"}
 PLACED = {"labels": {"example.com/tier": "web"}, "taints": ["gpu=yes:NoSchedule", "gpu:NoExecute"]}
@@ -121,7 +121,6 @@ def test_bottlerocket_is_one_tree():
     }
 
 
-@pytest.mark.skipif(not POWERSHELL, reason="needs pwsh on the PATH")
 @pytest.mark.parametrize(("ending", "status"), [("", 0), ("exit 3", 1), ("throw 'no'", 1)])
 def test_windows_runs_its_steps_in_order(tmp_path, ending, status):
     bootstrap = {

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from node import POWERSHELL, SCRIPT, Linux, boot_windows, node_config, parts, user_data
+from node import SCRIPT, Linux, boot_windows, node_config, parts, user_data
 
 PLAIN = [
     *"'\"\\`$%#&;:,=[]{}*!- \t\n",
@@ -64,7 +64,6 @@ def test_bottlerocket(text):
     assert {key: settings[key] for key in own} == own
 
 
-@pytest.mark.skipif(not POWERSHELL, reason="needs pwsh on the PATH")
 @pytest.mark.parametrize(
     "text", [TEXTS[0], TEXTS[5], *TEXTS[len(AWKWARD) - 2 : len(AWKWARD) + 1], TEXTS[-1]], ids=range(6)
 )

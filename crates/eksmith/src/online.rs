@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use clap::Args;
 use eksmith_core::model::{Cluster, Region, Target};
-use eksmith_deploy::{Aws, Error, Holder, Lease};
+use eksmith_core::spec::Loaded;
+use eksmith_deploy::{Aws, Error, Holder, Lease, observe};
 
 use crate::failure::Failure;
+use crate::render::findings;
 
 /// How long an interrupted run may take to put things back.
 const WIND_UP: Duration = Duration::from_secs(15);
@@ -25,17 +27,12 @@ impl AwsArgs {
     }
 
     /// The same for a command that writes without making a plan, which would have checked the spec's `account`.
-    pub async fn connect_for(&self, cluster: &Cluster) -> Result<Aws, Failure> {
+    pub async fn connect_for(&self, cluster: &Cluster, loaded: &Loaded) -> Result<Aws, Failure> {
         let aws = self.connect(&cluster.target.region).await;
-        let Some(wanted) = &cluster.account else { return Ok(aws) };
-        let actual = aws.account().await?;
-        if actual == *wanted {
-            return Ok(aws);
+        match observe::refuse_account(&aws, cluster).await? {
+            Some(refusal) => Err(findings::refuse(loaded, refusal)),
+            None => Ok(aws),
         }
-        Err(Failure::Input(format!(
-            "the spec is for account {wanted}, but the credentials are of account {actual}\nPass the right \
-             --profile."
-        )))
     }
 }
 

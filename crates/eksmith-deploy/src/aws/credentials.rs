@@ -101,12 +101,6 @@ impl Aws {
         self.0.credentials.get().await
     }
 
-    /// The id of the account that the credentials belong to.
-    pub async fn account(&self) -> Result<String> {
-        let reply = self.call("sts:GetCallerIdentity", self.sts().get_caller_identity().send()).await?;
-        Ok(reply.account.unwrap_or_default())
-    }
-
     /// A token for the Kubernetes API of the cluster of this name. Signing it takes no call.
     pub async fn kube_token(&self, cluster: &str) -> Result<Token> {
         Ok(token::mint(&self.credentials().await?, &self.region().0, cluster, SystemTime::now()))

@@ -28,6 +28,14 @@ pub async fn live(aws: &Aws, target: &Target) -> Result<Live> {
     Ok(Live { caller, ..live })
 }
 
+/// The spec's `account` guard alone. It makes no call if the spec has none.
+pub async fn refuse_account(aws: &Aws, cluster: &Cluster) -> Result<Option<Finding>> {
+    match cluster.account {
+        Some(_) => Ok(cluster.refuse_account(&aws.caller().await?.0)),
+        None => Ok(None),
+    }
+}
+
 /// Like [`live`], behind the spec's `account` guard, which is the only thing concluded of another account.
 pub async fn guarded(aws: &Aws, cluster: &Cluster) -> Result<Guarded<Live>> {
     let (caller, live) = join!(aws.caller(), share(aws, &cluster.target));

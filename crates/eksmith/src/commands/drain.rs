@@ -52,7 +52,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 impl Drain {
     pub fn run(self) -> Result<(), Failure> {
-        let (cluster, _) = self.spec.load()?;
+        let (cluster, loaded) = self.spec.load()?;
         let mut longest = Duration::ZERO;
         for key in &self.groups {
             longest = longest.max(cluster.group_named(key).map_err(Failure::Input)?.update.drain_timeout);
@@ -63,7 +63,7 @@ impl Drain {
             ..Default::default()
         };
         let (report, summary) = online::block_on(async {
-            let aws = self.aws.connect_for(&cluster).await?;
+            let aws = self.aws.connect_for(&cluster, &loaded).await?;
             if self.undo {
                 let nodes = uncordon_groups(&aws, &cluster.target, &self.groups).await?;
                 return Ok((

@@ -24,10 +24,10 @@ pub struct Unlock {
 
 impl Unlock {
     pub fn run(self) -> Result<(), Failure> {
-        let (cluster, _) = self.spec.load()?;
+        let (cluster, loaded) = self.spec.load()?;
         let name = &cluster.target.name;
         let holder = online::block_on(async {
-            Ok(Lease::break_open(&self.aws.connect_for(&cluster).await?, &cluster.target).await?)
+            Ok(Lease::break_open(&self.aws.connect_for(&cluster, &loaded).await?, &cluster.target).await?)
         })?;
         output::note(match holder {
             Some(holder) => format!("Unlocked {name}, which was held by {}.", harmless(&holder)),
