@@ -24,7 +24,10 @@ APPLY, DESTROY = ("apply", "--yes"), ("destroy", "--yes")
 def cuts(writes, name):
     """Counts of writes after which to cut."""
     every = range(1, writes + 1)
-    return every if os.environ.get("EKSMITH_EVERY_CUT") else sorted(random.Random(name).sample(every, SAMPLE))
+    if os.environ.get("EKSMITH_EVERY_CUT"):
+        return every
+    # The last but one leaves nothing to do but to remove the lease.
+    return [*sorted(random.Random(name).sample(every[:-2], SAMPLE)), writes - 1]
 
 
 def count_writes(project, command):

@@ -48,6 +48,10 @@ impl Record {
     }
 }
 
+fn has_expired(parameter: &StoredParameter) -> bool {
+    parameter.written.elapsed().is_ok_and(|age| age >= LIFETIME)
+}
+
 fn holder_of(parameter: Option<&StoredParameter>) -> String {
     parameter.and_then(Record::of).map_or_else(|| "an unknown run".into(), |record| record.holder.to_string())
 }
@@ -77,7 +81,7 @@ impl Lease {
             if found.value == lease.value() {
                 return Ok(lease);
             }
-            if !found.written.elapsed().is_ok_and(|age| age >= LIFETIME) {
+            if !has_expired(&found) {
                 return Err(Error::Held { holder: holder_of(Some(&found)) });
             }
             lease.record.replaces = Some(Record::of(&found).map(|record| record.run).unwrap_or_default());
@@ -102,8 +106,13 @@ impl Lease {
     /// Who holds the lease, if anyone does and it has not expired.
     pub async fn holder(aws: &Aws, target: &Target) -> Result<Option<Holder>> {
         let found = aws.stored_parameter(&names::lease(target)).await?;
-        let current = found.filter(|found| !found.written.elapsed().is_ok_and(|age| age >= LIFETIME));
+        let current = found.filter(|found| !has_expired(found));
         Ok(current.and_then(|found| Record::of(&found)).map(|record| record.holder))
+    }
+
+    /// Whether a run that was killed has left its expired lease behind. Taking and releasing it removes it.
+    pub async fn is_abandoned(aws: &Aws, target: &Target) -> Result<bool> {
+        Ok(aws.stored_parameter(&names::lease(target)).await?.is_some_and(|found| has_expired(&found)))
     }
 
     /// Ends the lease whoever has it, and says who that was. A holder that is alive stops at its next renewal.

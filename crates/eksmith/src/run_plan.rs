@@ -38,6 +38,10 @@ pub async fn settled_review(
     findings::show(loaded, &loaded.arrange(review.findings))?;
     let plan = review.plan.ok_or(Failure::Refused)?;
     output::report(plan::text(&plan))?;
+    // A run that was killed after its last step has left only its lease, which no further run would touch.
+    if plan.steps.is_empty() && Lease::is_abandoned(aws, target).await? {
+        online::holding(aws, target, async { Ok(()) }).await?;
+    }
     Ok(plan)
 }
 
