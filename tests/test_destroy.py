@@ -1,5 +1,6 @@
 """`destroy` leaves nothing of the cluster, and takes nothing else."""
 
+import json
 import os
 import pty
 import subprocess
@@ -62,12 +63,19 @@ def make_as_controllers_do(project, cluster, vpc, subnets, node_group):
 def test_what_the_cluster_made_goes_with_it_and_no_budget_holds_it(sandbox, project, own_network):
     project.edit(f"{{region: {REGION}, autoscaler: karpenter, nodeGroups: {{a: {{}}, b: {{type: selfManaged}}}}}}")
     project.edit("defaults: {size: {min: 1}}")
+    vpc, group, *subnets = elsewhere.network(sandbox, REGION).values()
     if not own_network:
-        vpc, group, *subnets = elsewhere.network(sandbox, REGION).values()
         project.edit(f"network: {{vpc: {vpc}, privateSubnets: {subnets[:2]}}}")
         make_as_controllers_do(project, f"{project.name}-2", vpc, subnets[:2], group)
     before = project.leftovers()
-    project.apply()
+    # A stack lets go of a security group that its update cannot delete.
+    groups = project.spec["nodeGroups"]
+    project.apply(json.dumps({"nodeGroups": groups | {"a": {"ssh": {"keyName": "ops", "cidrs": ["10.0.0.0/8"]}}}}))
+    remote_access = project.outputs()["nodeGroups"]["a"]["remoteAccessSecurityGroupId"]
+    sandbox.fail_resource(logical_id="RemoteAccess", action="delete")
+    project.apply(json.dumps({"nodeGroups": groups}))
+    assert f"security-group {remote_access}" in project.leftovers()
+
     outputs = project.outputs()
     network, node_group = outputs["network"], outputs["cluster"]["securityGroupId"]
     volume = make_as_controllers_do(project, project.name, network["vpcId"], network["privateSubnetIds"], node_group)

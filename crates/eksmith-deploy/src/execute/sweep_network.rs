@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use eksmith_core::model::Target;
+use eksmith_core::model::{Pairs, Target};
 use eksmith_core::names;
+use eksmith_core::stack::{Kind, Part};
 use futures::future::try_join_all;
 use futures::try_join;
 
@@ -36,7 +37,9 @@ impl Task<'_> {
         self.until_none_left(|| async {
             let all = self.sweep_interfaces(vpc, &[]).await?;
             let is_doomed = |it: &&SecurityGroup| {
-                made_by_cluster(target, &it.tags) && Some(&it.id) != of_eks.as_ref() && it.name != "default"
+                (made_by_cluster(target, &it.tags) || left_by_group(target, &it.tags))
+                    && Some(&it.id) != of_eks.as_ref()
+                    && it.name != "default"
             };
             let passes = all.iter().filter(is_doomed).map(|group| self.delete_security_group(group, &all));
             Ok(try_join_all(passes.collect::<Vec<_>>()).await?.into_iter().flatten().collect())
@@ -154,6 +157,13 @@ impl Task<'_> {
             other => other.map(|()| None),
         }
     }
+}
+
+/// Whether a node group's stack made the thing. An update lets go of what it cannot delete, such as a security
+/// group that an old node still holds.
+fn left_by_group(target: &Target, tags: &Pairs) -> bool {
+    let part = tags.get(names::PART_TAG).and_then(|part| part.parse::<Part>().ok());
+    made_by_spec(target, tags) && part.is_some_and(|part| part.kind == Kind::Group)
 }
 
 /// Whether the cluster made the interface and no longer uses it. `ours` are its security groups.
