@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::expr::{Expr, json_text};
-use super::iam::{self, Needs};
+use super::iam::Needs;
 use super::template::Template;
 use crate::model::POD_IDENTITY_AGENT as AGENT;
-use crate::model::{Addon, AddonVersion, Cluster, IpFamily, ResolveConflicts, Tree, Vpc};
+use crate::model::{Addon, AddonVersion, Cluster, ResolveConflicts, Tree, Vpc};
 use crate::stack::{Input, Kind, Part, Shared, Stack, output};
 
 pub(super) const CNI: &str = "vpc-cni";
@@ -30,8 +30,8 @@ pub(super) fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) 
 
     let association = identity.as_ref().map(|identity| {
         let mut needs = Needs::default();
-        if name == CNI && cluster.network.ip_family == IpFamily::Ipv6 {
-            needs.statements = iam::ipv6_cni(&cluster.target);
+        if name == CNI {
+            needs.add_cni(cluster);
         }
         // No pod runs before the nodes do, and they wait for the agent themselves.
         if !before_nodes(name) {

@@ -101,11 +101,18 @@ pub(super) fn needs(cluster: &Cluster) -> Needs {
         managed_policies: vec!["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly"],
         statements: Vec::new(),
     };
-    match cluster.network.ip_family {
-        IpFamily::Ipv4 => needs.managed_policies.push("AmazonEKS_CNI_Policy"),
-        IpFamily::Ipv6 => needs.statements = iam::ipv6_cni(&cluster.target),
-    }
+    needs.add_cni(cluster);
     needs
+}
+
+impl Needs {
+    /// What the VPC CNI needs, of the node's role or of its own.
+    pub(super) fn add_cni(&mut self, cluster: &Cluster) {
+        match cluster.network.ip_family {
+            IpFamily::Ipv4 => self.managed_policies.push("AmazonEKS_CNI_Policy"),
+            IpFamily::Ipv6 => self.statements.extend(iam::ipv6_cni(&cluster.target)),
+        }
+    }
 }
 
 /// The stacks of roles and instance profiles, and then those of access entries.

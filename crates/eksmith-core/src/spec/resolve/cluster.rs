@@ -79,6 +79,8 @@ impl Resolver<'_> {
             self.no_effect(path.keys("serviceAccount"), "the add-on has no `role` to give it");
         }
         let identity = role.map(|role| {
+            // The CNI has the node's role unless it is given one.
+            let known_account = known_account.or((name == "vpc-cni").then_some("aws-node"));
             let account = addon.service_account.or(known_account.map(String::from));
             let account = self.required(account, path.keys("serviceAccount"), "serviceAccount: aws-node");
             AddonIdentity { service_account: account.unwrap_or("default".into()), role }
