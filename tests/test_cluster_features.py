@@ -300,10 +300,16 @@ def test_addons_come_with_their_roles_and_go_with_them(live):
     [role] = pod_roles(live).values()
     assert role_name(role) == "features-ebs"
 
-    live.apply(f"addons: {{{driver}: {{role: false}}}}")
-    assert (pod_roles(live), role_exists(live, role)) == ({}, False)
-    live.apply("addons: null")
-    assert addons(live) == ADDONS
+    own_account = f"serviceAccounts: {{{account}: {{presets: [ebs]}}}}"
+    assert "role-conflict" in live.refused(own_account)
+    live.apply(f"addons: {{{driver}: {{role: false}}, vpc-cni: {{role: {{name: features-cni}}}}}}")
+    assert (list(pod_roles(live)), role_exists(live, role)) == (["kube-system/aws-node"], False)
+    assert live.attached_policies("features-cni") == {"AmazonEKS_CNI_Policy"}
+
+    live.apply(own_account)
+    assert "in one apply" in live.refused(f"{{serviceAccounts: null, addons: {{{driver}: {{}}}}}}")
+    live.apply("{addons: null, serviceAccounts: null}")
+    assert (addons(live), pod_roles(live)) == (ADDONS, {})
 
 
 def test_service_accounts_switch_between_pod_identity_and_irsa(live):
@@ -420,6 +426,7 @@ def test_one_autoscaler_takes_the_place_of_another(live):
     marked = live.aws("ec2").describe_subnets(Filters=[{"Name": "tag:karpenter.sh/discovery", "Values": [live.name]}])
     assert sorted(each["SubnetId"] for each in marked["Subnets"]) == sorted(outputs["network"]["privateSubnetIds"])
 
+    assert "role-conflict" in live.refused("serviceAccounts: {kube-system/karpenter: {}}")
     workloads = live.workloads()
     workloads.deploy("karpenter", 1, pod_spec={"containers": [{"name": "it", "image": "example.com/karpenter:1"}]})
     assert "karpenter-in-use" in live.refused("autoscaler: null")

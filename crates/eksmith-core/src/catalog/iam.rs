@@ -34,6 +34,15 @@ pub fn addon_identity(addon: &str) -> Option<(&'static str, RoleDefinition)> {
     Some((service_account, RoleDefinition { presets, ..RoleDefinition::default() }))
 }
 
+/// Where the service account of an add-on is, unless it is one that eksmith does not know.
+pub fn addon_namespace(addon: &str) -> &'static str {
+    match addon {
+        "amazon-cloudwatch-observability" => "amazon-cloudwatch",
+        "external-dns" => "external-dns",
+        _ => "kube-system",
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

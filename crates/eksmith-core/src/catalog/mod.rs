@@ -11,7 +11,7 @@ mod versions;
 
 use std::cmp::Ordering;
 
-pub use iam::{addon_identity, managed_policy_arn, service_principal};
+pub use iam::{addon_identity, addon_namespace, managed_policy_arn, service_principal};
 pub use instances::{hardware, instance_type_names};
 pub use presets::{Preset, preset, preset_names};
 pub use replacement::create_only;

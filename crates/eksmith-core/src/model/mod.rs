@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 pub use cluster::*;
 pub use group::*;
-pub use needs::{NODE_ENDPOINTS, POD_IDENTITY_AGENT};
+pub use needs::{KARPENTER_ACCOUNT, NODE_ENDPOINTS, POD_IDENTITY_AGENT};
 pub use network::*;
 pub use region::{Partition, Region};
 pub use role::*;

@@ -8,6 +8,9 @@ use crate::spec::suggest::{choose, quoted};
 /// The add-on that hands Pod Identity credentials to pods.
 pub const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
 
+/// The service account that Karpenter's role is for, as `namespace/name`.
+pub const KARPENTER_ACCOUNT: &str = "kube-system/karpenter";
+
 /// The VPC endpoints without which no node joins from a subnet that has no route to the internet.
 pub const NODE_ENDPOINTS: [&str; 4] = ["ec2", "ecr.api", "ecr.dkr", "s3"];
 

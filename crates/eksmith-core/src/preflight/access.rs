@@ -2,9 +2,9 @@
 
 use super::Judge;
 use crate::finding::{KeyPath, account};
-use crate::model::{NodeGroup, NodeRole, Via};
+use crate::model::{Autoscaler, KARPENTER_ACCOUNT, NodeGroup, NodeRole, Via};
 use crate::stack::{Kind, Part, Shared};
-use crate::{names, synth};
+use crate::{catalog, names, synth};
 
 impl Judge<'_> {
     pub(super) fn cluster_name(&mut self) {
@@ -93,17 +93,35 @@ impl Judge<'_> {
     }
 
     pub(super) fn pod_identities(&mut self) {
-        for (key, account) in &self.cluster.service_accounts {
-            let (part, at) =
-                (synth::part(Kind::ServiceAccount, key), KeyPath::of("serviceAccounts").name(key));
-            let is_new =
-                account.via == Via::PodIdentity && self.brings(&part, "AWS::EKS::PodIdentityAssociation");
-            if is_new
+        let cluster = self.cluster;
+        let addons = cluster.addons.iter().filter_map(|(name, addon)| {
+            let key =
+                format!("{}/{}", catalog::addon_namespace(name), addon.identity.as_ref()?.service_account);
+            Some((key, synth::part(Kind::Addon, name), KeyPath::of("addons").name(name)))
+        });
+        let karpenter = (cluster.autoscaler == Autoscaler::Karpenter).then(|| {
+            (
+                KARPENTER_ACCOUNT.to_owned(),
+                Part::new(Kind::Autoscaler, "karpenter"),
+                KeyPath::of("autoscaler"),
+            )
+        });
+        let accounts = cluster.service_accounts.iter().filter(|(_, account)| account.via == Via::PodIdentity);
+        let accounts = accounts.map(|(key, _)| {
+            (key.clone(), synth::part(Kind::ServiceAccount, key), KeyPath::of("serviceAccounts").name(key))
+        });
+        for (key, part, at) in addons.chain(karpenter).chain(accounts) {
+            let association = match part.kind {
+                Kind::Addon => key.rsplit('/').next().unwrap_or(&key),
+                _ => "AWS::EKS::PodIdentityAssociation",
+            };
+            if self.brings(&part, association)
                 && self.may_collide(&part)
-                && self.ask(&self.survey.pod_identities, (), &at).is_some_and(|all| all.contains(key))
+                && self.ask(&self.survey.pod_identities, (), &at).is_some_and(|all| all.contains(&key))
             {
-                let message = format!("{key} has a Pod Identity association that this spec did not make");
-                let help = "Delete that association just before you apply, or leave the service account out.";
+                let message = format!("{key} has a Pod Identity association already, and can have only one");
+                let help = "If this spec made it, remove it in one apply and add this in the next. Otherwise \
+                            delete it just before you apply.";
                 self.advise(account::NAME_TAKEN, &at, message, help);
             }
         }

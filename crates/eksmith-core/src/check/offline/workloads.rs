@@ -1,14 +1,19 @@
 //! Add-ons, service accounts, Fargate, and whether what eksmith installs has somewhere to run.
 
 use super::{Checks, text};
+use crate::catalog;
 use crate::finding::KeyPath;
 use crate::finding::offline::*;
 use crate::finding::reading::{INVALID_VALUE, UNUSED};
 use crate::model::{
-    Addon, AddonVersion, Autoscaler, Cluster, Drainer, FargateSelector, NodeGroup, POD_IDENTITY_AGENT,
-    ServiceAccount, Subnets, Taint, TaintEffect, Version, Via, Vpc,
+    Addon, AddonVersion, Autoscaler, Cluster, Drainer, FargateSelector, KARPENTER_ACCOUNT, NodeGroup,
+    POD_IDENTITY_AGENT, ServiceAccount, Subnets, Taint, TaintEffect, Version, Via, Vpc,
 };
 use crate::spec::suggest::quoted;
+
+fn has_pod_identity(cluster: &Cluster, account: &str) -> bool {
+    cluster.service_accounts.get(account).is_some_and(|account| account.via == Via::PodIdentity)
+}
 
 fn fargate_selectors(cluster: &Cluster) -> impl Iterator<Item = &FargateSelector> {
     cluster.fargate_profiles.values().flat_map(|profile| &profile.selectors)
@@ -76,8 +81,8 @@ impl Checks<'_> {
         }
         let Some(identity) = &addon.identity else { return };
         self.name(&identity.service_account, &text::DOMAIN, path.keys("serviceAccount"), "a service account");
-        let twin = format!("kube-system/{}", identity.service_account);
-        if self.cluster.service_accounts.get(&twin).is_some_and(|account| account.via == Via::PodIdentity) {
+        let twin = format!("{}/{}", catalog::addon_namespace(name), identity.service_account);
+        if has_pod_identity(self.cluster, &twin) {
             let message = format!("the add-on {} gives this service account a role already", quoted(name));
             let help = format!("Move these settings to {}.", quoted(&format!("addons.{name}.role")));
             self.advise(ROLE_CONFLICT, KeyPath::of("serviceAccounts").name(twin), message, help);
@@ -215,6 +220,13 @@ impl Checks<'_> {
         let dns_is_placed =
             cluster.addons.get("coredns").is_none_or(|addon| addon.config.contains_key("tolerations"));
         let homeless = !has_home && !dns_is_placed;
+        if cluster.autoscaler == Autoscaler::Karpenter && has_pod_identity(cluster, KARPENTER_ACCOUNT) {
+            let (at, message) = (
+                KeyPath::of("serviceAccounts").name(KARPENTER_ACCOUNT),
+                "`autoscaler: karpenter` gives this service account a role already",
+            );
+            self.advise(ROLE_CONFLICT, at, message, "Leave it out.");
+        }
         if cluster.autoscaler == Autoscaler::Karpenter
             && cluster.fargate_profiles.is_empty()
             && groups().all(|group| group.size.desired == 0)
