@@ -115,7 +115,7 @@ impl Cluster {
             update: replacing,
         } = group;
         // Written, `desired` would be enforced on a live group that does not autoscale.
-        let desired = (size.enforced || *autoscale || size.desired != size.min).then_some(size.desired);
+        let desired = (size.enforced || size.desired != size.min).then_some(size.desired);
         let mut spec = settings! {
             "type": kind.word(),
             "os": os.word(),

@@ -5,7 +5,7 @@ use super::bind::parameter_for;
 use super::diff::Diff;
 use super::planner::{After, Planner, Wanted};
 use super::shape::Shape;
-use super::{Action, Binding, Effect};
+use super::{Action, Effect, SettingChange};
 use crate::stack::{Input, Kind, Part, SETTINGS, Stack, output};
 
 /// What the end of a Fargate profile means.
@@ -61,16 +61,20 @@ impl Planner<'_> {
         if change.settings.is_empty() {
             change.settings = settings;
         }
-        for (name, value) in &new.parameters {
-            let shown = !["Generation", output::PINNED_FOR].contains(&name.as_str());
-            match (old.text(name), value) {
-                (Some(from), Binding::Text(to)) if shown && from != to && from.len().max(to.len()) <= 80 => {
-                    change.note(format!("{name}: {from} → {to}"));
-                }
-                (Some(from), Binding::Text(to)) if shown && from != to => {
-                    change.note(format!("{name} has changed"))
-                }
-                _ => {}
+        // Parameters tell what no key of the spec does, such as a new image or each hop of an upgrade.
+        for name in
+            new.parameters.keys().filter(|name| !["Generation", output::PINNED_FOR].contains(&name.as_str()))
+        {
+            let (Some(from), Some(to)) = (old.text(name), new.text(name)) else { continue };
+            let told =
+                |edit: &SettingChange| (edit.from.as_deref(), edit.to.as_deref()) == (Some(from), Some(to));
+            if from != to && !change.settings.iter().any(told) {
+                let short = from.len().max(to.len()) <= 80;
+                change.note(if short {
+                    format!("{name}: {from} → {to}")
+                } else {
+                    format!("{name} has changed")
+                });
             }
         }
         if part.kind != Kind::Group {
