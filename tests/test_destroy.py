@@ -65,7 +65,7 @@ def test_what_the_cluster_made_goes_with_it_and_no_budget_holds_it(sandbox, proj
     project.edit("defaults: {size: {min: 1}}")
     vpc, group, *subnets = elsewhere.network(sandbox, REGION).values()
     if not own_network:
-        project.edit(f"network: {{vpc: {vpc}, privateSubnets: {subnets[:2]}}}")
+        project.edit(f"network: {{privateSubnets: {subnets[:2]}}}")
         make_as_controllers_do(project, f"{project.name}-2", vpc, subnets[:2], group)
     before = project.leftovers()
     # A stack lets go of a security group that its update cannot delete.

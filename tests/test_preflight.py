@@ -75,6 +75,19 @@ def test_subnets_exist_in_the_vpc(account):
     account.refuses(within(network, mark=1), "not-found", "subnet")
 
 
+def test_subnets_tell_the_vpc(account):
+    network, other = account.network(), account.network()
+
+    def spec(mark=None):
+        return within(network, mark).replace(f"  vpc: {network.vpc}\n", "")
+
+    assert account.findings(spec()) == []
+    network.subnets[1] = other.subnets[1]
+    account.refuses(spec(mark=1), "wrong-vpc", f"the cluster is in {network.vpc}")
+    network.subnets[1] = f"subnet-{UNKNOWN}"
+    account.refuses(spec(mark=1), "not-found", "subnet")
+
+
 def test_the_control_plane_needs_two_zones_that_eks_takes(account, sandbox):
     one_zone = within(account.network("aa")).replace("privateSubnets:", "privateSubnets:  # here")
     account.refuses(one_zone, "subnet-zones", "two zones")

@@ -37,7 +37,8 @@ pub struct NewVpc {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ExistingVpc {
-    pub id: String,
+    /// Absent if the spec leaves it to the subnets.
+    pub id: Option<String>,
     pub private_subnets: Vec<String>,
     pub public_subnets: Vec<String>,
     pub pod_subnets: Vec<String>,

@@ -52,7 +52,7 @@ impl Planner<'_> {
         }
         let moved = self.live.filter(|live| match &self.cluster.network.vpc {
             Vpc::New(_) => network.is_none(),
-            Vpc::Existing(vpc) => network.is_some() || vpc.id != live.vpc_id,
+            Vpc::Existing(vpc) => network.is_some() || vpc.id.as_ref().is_some_and(|id| *id != live.vpc_id),
             Vpc::Attached => false,
         });
         if let Some(live) = moved {

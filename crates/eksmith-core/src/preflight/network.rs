@@ -21,10 +21,14 @@ pub(super) type Placed<'a> = Vec<(&'a str, &'a SubnetFacts)>;
 impl<'a> Judge<'a> {
     /// The cluster's VPC, if it exists.
     pub(super) fn vpc(&self) -> Option<&'a str> {
-        match &self.cluster.network.vpc {
-            Vpc::Existing(vpc) => Some(&vpc.id),
-            Vpc::New(_) | Vpc::Attached => self.live_cluster().map(|live| live.vpc_id.as_str()),
-        }
+        let live = self.live_cluster().map(|live| live.vpc_id.as_str());
+        let Vpc::Existing(vpc) = &self.cluster.network.vpc else { return live };
+        vpc.id.as_deref().or(live).or_else(|| {
+            let mut ids = vpc.private_subnets.iter().chain(&vpc.public_subnets);
+            ids.find_map(|id| {
+                Some(self.survey.subnets.ask(id.clone())?.as_ref().ok()?.as_ref()?.vpc.as_str())
+            })
+        })
     }
 
     /// All of these subnets, once each is known to exist in the cluster's VPC.
@@ -44,7 +48,9 @@ impl<'a> Judge<'a> {
 
     pub(super) fn is_in_vpc(&mut self, noun: &str, id: &str, found_in: &str, at: &KeyPath) -> bool {
         let fits = self.vpc() == Some(found_in);
-        if !fits {
+        // Subnets that are missing, or could not be read, tell no VPC. That is reported in its own place.
+        let is_unknown = self.vpc().is_none() && matches!(self.cluster.network.vpc, Vpc::Existing(_));
+        if !fits && !is_unknown {
             let ours = self
                 .vpc()
                 .map_or("the cluster gets a new one".into(), |vpc| format!("the cluster is in {vpc}"));
@@ -87,7 +93,7 @@ impl<'a> Judge<'a> {
     fn existing_vpc(&mut self, vpc: &'a ExistingVpc) -> Option<()> {
         self.subnets(vpc.private_subnets.iter().map(String::as_str), &KeyPath::of("network.privateSubnets"));
         self.subnets(vpc.public_subnets.iter().map(String::as_str), &KeyPath::of("network.publicSubnets"));
-        let (id, at) = (&vpc.id, KeyPath::of("network.vpc"));
+        let (id, at) = (self.vpc()?, KeyPath::of("network.vpc"));
         let ranges = self.find(&self.survey.vpc_ranges, "VPC", id, &at)?;
         if self.ask(&self.survey.vpc_dns, id, &at) == Some(&false) {
             self.report(

@@ -155,7 +155,8 @@ fn auto_mode_node_role(t: &mut Template) -> Expr {
 fn separate_security_groups(t: &mut Template) {
     let cluster = t.cluster;
     let vpc = match &cluster.network.vpc {
-        Vpc::Existing(vpc) => Expr::from(&vpc.id),
+        // The loader requires the id beside separate groups.
+        Vpc::Existing(vpc) => Expr::from(vpc.id.as_deref().unwrap_or_default()),
         Vpc::New(_) | Vpc::Attached => t.output_of(Kind::Network, output::VPC_ID),
     };
     let mut group = |id, description: &str, tags| {

@@ -219,7 +219,9 @@ impl Checks<'_> {
     }
 
     fn existing_vpc(&mut self, vpc: &ExistingVpc, path: &KeyPath) {
-        self.id(&vpc.id, "vpc", path.keys("vpc"));
+        if let Some(id) = &vpc.id {
+            self.id(id, "vpc", path.keys("vpc"));
+        }
         self.ids(&vpc.private_subnets, "subnet", &path.keys("privateSubnets"));
         self.ids(&vpc.public_subnets, "subnet", &path.keys("publicSubnets"));
         self.ids(&vpc.pod_subnets, "subnet", &path.keys("podSubnets"));

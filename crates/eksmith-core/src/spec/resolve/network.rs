@@ -21,34 +21,32 @@ const SERVICE_CIDRS: [Ipv4Net; 3] = [range(172, 20), range(10, 100), range(192, 
 impl Resolver<'_> {
     pub(super) fn network(&mut self, network: written::Network, attached: bool) -> Network {
         let path = KeyPath::of("network");
-        if network.vpc.is_some() {
-            let keys = ["cidr", "zones", "nat", "endpoints", "podCidr"];
-            self.refuse_written(
-                &path,
-                &network,
-                &keys,
-                "it shapes a new VPC, and `vpc` names an existing one",
-            );
-        }
         let names_subnets = [&network.private_subnets, &network.public_subnets, &network.pod_subnets]
             .iter()
             .any(|subnets| subnets.as_ref().is_some_and(|ids| !ids.is_empty()));
-        let id = match names_subnets {
-            true => Some(
-                self.required(network.vpc, path.keys("vpc"), "vpc: vpc-0123456789abcdef0")
-                    .unwrap_or_default(),
-            ),
+        let exists = names_subnets || network.vpc.is_some();
+        if exists {
+            let keys = ["cidr", "zones", "nat", "endpoints", "podCidr"];
+            let reason = match network.vpc {
+                Some(_) => "it shapes a new VPC, and `vpc` names an existing one",
+                None => "it shapes a new VPC, and the subnets are in an existing one",
+            };
+            self.refuse_written(&path, &network, &keys, reason);
+        }
+        // These groups are made before the cluster, which tells every other stack its VPC.
+        let id = match exists && network.node_security_group == Some(NodeSecurityGroup::Separate) {
+            true => self.required(network.vpc, path.keys("vpc"), "vpc: vpc-0123456789abcdef0"),
             false => network.vpc,
         };
-        let vpc = match id {
+        let vpc = match exists {
             _ if attached => Vpc::Attached,
-            Some(id) => Vpc::Existing(ExistingVpc {
+            true => Vpc::Existing(ExistingVpc {
                 id,
                 private_subnets: distinct(network.private_subnets),
                 public_subnets: distinct(network.public_subnets),
                 pod_subnets: distinct(network.pod_subnets),
             }),
-            None => Vpc::New(NewVpc {
+            false => Vpc::New(NewVpc {
                 cidr: network.cidr.unwrap_or(DEFAULT_CIDR),
                 zones: match network.zones {
                     Some(Zones::Named(names)) => Zones::Named(sorted(Some(names))),

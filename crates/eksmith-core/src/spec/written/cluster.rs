@@ -84,6 +84,7 @@ section! {
         /// nodes each get one, open to each other on the needed ports only. Default: `cluster`.
         "nodeSecurityGroup" node_security_group: NodeSecurityGroup,
         /// The id of an existing VPC, in place of `cidr`, `zones`, `nat`, `endpoints` and `podCidr`.
+        /// Default: that of the subnets, if any are listed. Required with them for `nodeSecurityGroup: separate`.
         "vpc" vpc: String,
         /// The ids of an existing VPC's private subnets.
         "privateSubnets" private_subnets: Vec<String>,
