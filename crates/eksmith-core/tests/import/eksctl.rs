@@ -207,10 +207,7 @@ fn listed_subnets_are_existing_ones_even_without_an_id() {
     let result = imported(&file(
         "vpc:\n  subnets:\n    private:\n      eu-west-1a: {id: subnet-0123456789abcdef0}\n      eu-west-1b: {cidr: 10.0.2.0/24}",
     ));
-    assert_eq!(
-        listed(&result),
-        [(Placeholder, 4, "network.vpc"), (Placeholder, 8, "network.privateSubnets.1")]
-    );
+    assert_eq!(listed(&result), [(Placeholder, 8, "network.privateSubnets.1")]);
 }
 
 #[test]
@@ -253,5 +250,94 @@ fn own_tags_labels_and_annotations_reach_what_they_are_for() {
     for (from, to) in [("tier: system", "aws:tier: system"), ("app: statements", "app: not a label")] {
         let result = imported(&FULL.replace(from, to));
         assert!(matches!(listed(&result)[..], [(Refused, ..)]), "{}", result.spec);
+    }
+}
+
+#[test]
+fn subnets_need_no_vpc_id() {
+    let result = imported(&file(
+        "vpc: {subnets: {private: {a: {id: subnet-0123456789abcdef0}, b: {id: subnet-0123456789abcdef1}}}}",
+    ));
+    assert_eq!(listed(&result), []);
+    assert_eq!(cluster(&result).to_spec()["network"]["privateSubnets"][1], "subnet-0123456789abcdef1");
+}
+
+#[test]
+fn a_group_is_held_to_a_size_only_if_the_source_names_one() {
+    assert!(imported(&with_group("minSize: 1, maxSize: 9")).spec.contains("size: {min: 1, max: 9}"));
+    assert!(imported(&with_group("desiredCapacity: 1, maxSize: 9")).spec.contains("desired: 1"));
+}
+
+#[test]
+fn the_device_plugin_that_eksctl_installs_is_listed() {
+    for (settings, maker) in [
+        ("instanceType: g5.xlarge", Some("NVIDIA")),
+        ("instanceType: inf2.xlarge", Some("Neuron")),
+        ("instanceType: g5.xlarge, amiFamily: Bottlerocket", None),
+    ] {
+        let result = imported(&with_group(settings));
+        assert_eq!(listed(&result), Vec::from_iter(maker.map(|_| (Lost, 4, "nodeGroups[0]"))), "{settings}");
+        assert!(maker.is_none_or(|maker| result.spec.contains(maker)));
+    }
+}
+
+#[test]
+fn a_variable_for_the_bootstrap_script_is_listed() {
+    let exporting = |name| {
+        imported(&with_group(&format!(
+            r#"overrideBootstrapCommand: "export {name}=--v=4\n/etc/eks/bootstrap.sh shop""#
+        )))
+    };
+    assert_eq!(
+        listed(&exporting("KUBELET_EXTRA_ARGS")),
+        [(Lost, 4, "nodeGroups[0].overrideBootstrapCommand")]
+    );
+    assert_eq!(listed(&exporting("OURS")), []);
+}
+
+#[test]
+fn ssh_starts_bottlerockets_admin_container() {
+    for (settings, expected) in [
+        ("ssh: {publicKeyName: ops}", Some(true)),
+        ("ssh: {publicKeyName: ops, allow: false}", None),
+        ("ssh: {publicKeyName: ops}, bottlerocket: {enableAdminContainer: false}", Some(false)),
+        ("", None),
+    ] {
+        let spec = cluster(&imported(&with_group(&format!("amiFamily: Bottlerocket, {settings}")))).to_spec();
+        let admin = &spec["nodeGroups"]["web"]["bootstrap"]["settings"]["host-containers"]["admin"];
+        assert_eq!(admin["enabled"].as_bool(), expected, "{settings}");
+    }
+}
+
+#[test]
+fn an_addons_version_is_written_as_eks_does() {
+    for (written, expected) in [
+        ("1.20.4", "v1.20.4-eksbuild.1"),
+        ("v1.20.4", "v1.20.4-eksbuild.1"),
+        ("1.20.4-eksbuild.3", "v1.20.4-eksbuild.3"),
+        ("latest", "latest"),
+    ] {
+        let result = imported(&file(&format!("addons: [{{name: vpc-cni, version: {written}}}]")));
+        assert_eq!(cluster(&result).to_spec()["addons"]["vpc-cni"]["version"], expected);
+    }
+}
+
+#[test]
+fn a_setting_is_lost_only_where_it_has_an_effect() {
+    let pools = |count, types| {
+        with_group(&format!(
+            "instancesDistribution: {{onDemandPercentageAboveBaseCapacity: 0, spotInstancePools: {count}, instanceTypes: [{types}]}}"
+        ))
+    };
+    for (text, is_lost) in [
+        (pools(5, "m5.large, m5a.large"), false),
+        (pools(1, "m5.large, m5a.large"), true),
+        (pools(3, "m5.large, m5a.large, m6i.large"), true),
+        (with_group("availabilityZones: [eu-west-1a], asgSuspendProcesses: [AZRebalance]"), false),
+        (with_group("availabilityZones: [eu-west-1a], asgSuspendProcesses: [Launch]"), true),
+        (with_group("asgSuspendProcesses: [AZRebalance]"), true),
+        (file("privateCluster: {enabled: false, additionalEndpointServices: [logs]}"), false),
+    ] {
+        assert_eq!(!listed(&imported(&text)).is_empty(), is_lost, "{text}");
     }
 }

@@ -40,7 +40,7 @@ pub fn map(root: At, spec: &mut Doc) {
 
 fn addon(at: At, name: &str) -> Doc {
     let mut addon = at.gives(Doc::map());
-    addon.carry("version", at.get("version").string());
+    addon.carry("version", version(at.get("version")));
     let conflicts = at.get("resolveConflicts");
     addon.carry("resolveConflicts", conflicts.text().map(|mode| conflicts.gives(mode.to_lowercase())));
     let values = at.get("configurationValues");
@@ -67,6 +67,21 @@ fn addon(at: At, name: &str) -> Doc {
         addon.carry("serviceAccount", account.or_else(|| known.is_none().then(|| usual.into())));
     }
     addon
+}
+
+/// eksctl takes a release, such as `1.20.4`, for its newest build. Which that is takes an account to tell.
+fn version(at: At) -> Option<Doc> {
+    let text = at.text()?;
+    let bare = text.strip_prefix('v').unwrap_or(text);
+    let (release, build) =
+        bare.split_once('-').map_or((bare, None), |(release, build)| (release, Some(build)));
+    if release.split('.').count() != 3 || release.split('.').any(|part| part.parse::<u32>().is_err()) {
+        return at.string();
+    }
+    if build.is_none() {
+        at.mention(Kind::Note, "eksctl picks the newest build, and the result names the first; `eksmith plan` checks that EKS offers it");
+    }
+    Some(at.gives(format!("v{release}-{}", build.unwrap_or("eksbuild.1"))))
 }
 
 /// Whether the add-on has this role's permissions without a word in the spec.

@@ -8,6 +8,10 @@ use crate::import::{Kind, yaml};
 /// eksctl's own script, which sets variables for the call that eksmith makes by itself.
 const HELPER: &str = "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\n";
 
+/// What the bootstrap script takes from its environment, in place of arguments.
+const SCRIPT_VARIABLES: &str = "API_RETRY_ATTEMPTS CONTAINERD_CONFIG_FILE CONTAINER_RUNTIME DNS_CLUSTER_IP \
+    DOCKER_CONFIG_JSON ENABLE_DOCKER_BRIDGE KUBELET_EXTRA_ARGS LOCAL_DISKS MOUNT_BPF_FS PAUSE_CONTAINER_VERSION USE_MAX_PODS";
+
 pub fn map(at: At, group: &mut Doc) {
     group.carry("kubelet.config", at.get("kubeletExtraConfig").tree());
     let max_pods = at.get("maxPodsPerNode").number().filter(|count| count.as_count() != Some(0));
@@ -24,6 +28,11 @@ pub fn map(at: At, group: &mut Doc) {
         None => {}
         Some((_, Some(call))) => {
             let preamble = call.before.replace(HELPER, "");
+            let exported =
+                preamble.lines().filter_map(|line| line.trim().strip_prefix("export ")?.split('=').next());
+            for name in exported.filter(|name| SCRIPT_VARIABLES.split(' ').any(|known| known == *name)) {
+                own.mention(Kind::Lost, format!("{name} no longer reaches the bootstrap script; use `labels`, `taints`, `kubelet` or `bootstrap.args`"));
+            }
             if preamble.lines().any(|line| !line.trim().is_empty() && !line.starts_with('#')) {
                 before.push(preamble);
             }
@@ -46,10 +55,11 @@ pub fn map(at: At, group: &mut Doc) {
     if os == "bottlerocket" {
         group.carry("bootstrap.settings", at.get("bottlerocket.settings").tree());
         let admin = at.get("bottlerocket.enableAdminContainer");
-        group.carry(
-            "bootstrap.settings.host-containers.admin.enabled",
-            admin.flag().map(|on| admin.gives(on)),
-        );
+        // SSH ends in the admin container, so eksctl starts it.
+        let is_on = admin
+            .flag()
+            .or_else(|| at.get("ssh.allow").flag().unwrap_or(group.get("ssh").is_some()).then_some(true));
+        group.carry("bootstrap.settings.host-containers.admin.enabled", is_on.map(|on| admin.gives(on)));
     }
 }
 

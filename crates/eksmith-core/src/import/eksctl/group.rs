@@ -4,9 +4,11 @@ use std::path::Path;
 
 use super::network::Subnets;
 use super::{bootstrap, identity, unique_name};
+use crate::catalog;
 use crate::import::document::Doc;
 use crate::import::input::At;
 use crate::import::{Context, Kind, node};
+use crate::model::Variant;
 
 const DEFAULT_INSTANCE_TYPE: &str = "m5.large";
 const DEFAULT_VOLUME_GIB: u32 = 80;
@@ -26,6 +28,7 @@ pub fn map_all(root: At, subnets: &Subnets, context: &Context, spec: &mut Doc) {
                 group.set("type", "selfManaged");
             }
             machine(at, &mut group);
+            device_plugin(at, &group);
             size(at, &mut group);
             placement(at, subnets, context, &mut group);
             security(at, root, &mut group);
@@ -92,6 +95,22 @@ fn machine(at: At, group: &mut Doc) {
     at.get("containerRuntime").implied(&["containerd"]);
 }
 
+/// eksctl installs one unasked. Without it, no pod can ask for an accelerator.
+fn device_plugin(at: At, group: &Doc) {
+    let types = group.get("instanceTypes").map_or(&[][..], Doc::items).iter().filter_map(Doc::as_text);
+    let os = group.get("os").and_then(Doc::as_text).unwrap_or("al2023");
+    let maker = match types.filter_map(catalog::hardware).find_map(|hardware| hardware.accelerator) {
+        // Bottlerocket has NVIDIA's in its image.
+        Some(Variant::Nvidia) if ["al2", "al2023"].contains(&os) => "NVIDIA",
+        Some(Variant::Neuron) => "Neuron",
+        _ => return,
+    };
+    at.mention(
+        Kind::Lost,
+        format!("eksctl installs the {maker} device plugin; install it after `eksmith apply`"),
+    );
+}
+
 fn image(at: At, group: &mut Doc) {
     let family = at.get("amiFamily");
     let name = family.text().unwrap_or_default().to_lowercase();
@@ -148,6 +167,15 @@ fn spot(distribution: At, group: &mut Doc) {
     spot.carry("onDemandPercent", percent.filter(|percent| percent.as_count() != Some(0)));
     spot.set("allocation", allocation.string().unwrap_or("lowest-price".into()));
     pools.implied(&["2"]);
+    // Pools are counted in each zone, where an instance type is one. No more can be used than there are.
+    let types = group.get("instanceTypes").map_or(0, |types| types.items().len());
+    if pools
+        .peek()
+        .and_then(|count| count.parse::<usize>().ok())
+        .is_some_and(|count| count.min(types) == types.min(2))
+    {
+        pools.settle();
+    }
     distribution.get("capacityRebalance").implied(&["true"]);
     group.set("spot", spot);
 }
@@ -169,9 +197,15 @@ fn volume(at: At, with_defaults: bool) -> Doc {
 fn size(at: At, group: &mut Doc) {
     let [min, desired, max] = ["minSize", "desiredCapacity", "maxSize"].map(|key| at.get(key).number());
     let min = min.or(desired.clone()).unwrap_or(DEFAULT_COUNT.into());
+    let is_open = desired.is_none();
     let desired = desired.unwrap_or(min.clone());
     let max = max.unwrap_or_else(|| if desired.as_count() == Some(0) { 1.into() } else { desired.clone() });
-    group.set("size", node::size(min, desired, max));
+    let mut size = node::size(min, desired, max);
+    // Every apply goes back to a `desired` that is written, and would undo scaling that the source allows.
+    if is_open {
+        size.remove("desired");
+    }
+    group.set("size", size);
 }
 
 fn placement(at: At, subnets: &Subnets, context: &Context, group: &mut Doc) {
@@ -320,4 +354,12 @@ fn upkeep(at: At, group: &mut Doc) {
     let batch = at.get("updateConfig.maxUnavailable").number();
     group.carry("update.batch", batch.or_else(|| Some(percent.gives(format!("{}%", percent.text()?)))));
     group.carry("nodeRepair", at.get("nodeRepairConfig.enabled").flag());
+    // In one zone there is nothing to balance.
+    if ["zones", "subnets"].iter().any(|key| group.get(key).is_some_and(|all| all.items().len() == 1)) {
+        let suspended = at.get("asgSuspendProcesses");
+        if suspended.items().any(|process| process.peek() != Some("AZRebalance")) {
+            suspended.remark(Kind::Lost, super::reason("asgSuspendProcesses"));
+        }
+        suspended.settle();
+    }
 }

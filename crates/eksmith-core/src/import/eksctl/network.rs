@@ -70,6 +70,11 @@ impl<'a> Subnets<'a> {
 pub fn map(root: At, subnets: &Subnets, spec: &mut Doc) {
     let vpc = root.get("vpc");
     let is_private = root.get("privateCluster.enabled").is_true();
+    if !is_private {
+        root.get("privateCluster.additionalEndpointServices")
+            .remark(Kind::Note, "eksctl ignores it without `enabled`");
+        root.get("privateCluster.skipEndpointCreation").flag();
+    }
     if subnets.existing {
         existing(root, subnets, spec);
     } else {
@@ -109,8 +114,7 @@ pub fn map(root: At, subnets: &Subnets, spec: &mut Doc) {
 
 fn existing(root: At, subnets: &Subnets, spec: &mut Doc) {
     let vpc = root.get("vpc");
-    let id = vpc.get("id").string().unwrap_or_else(|| vpc.gives("<the id of the subnets' VPC>"));
-    spec.set("network.vpc", id);
+    spec.carry("network.vpc", vpc.get("id").string());
     spec.set("network.privateSubnets", subnets.ids(true));
     spec.set("network.publicSubnets", subnets.ids(false));
     spec.set("controlPlane.subnets", vpc.get("controlPlaneSubnetIDs").strings());
