@@ -114,3 +114,12 @@ fn max_pods_follows_the_cni_and_the_smallest_type() {
         assert_eq!(bootstrap::max_pods(&cluster, &cluster.node_groups["a"]), expected, "{network} {group}");
     }
 }
+
+#[test]
+fn an_ssh_key_starts_bottlerockets_admin_container() {
+    let sample =
+        |rest: &str| user_data("", &format!("os: bottlerocket, ssh: {{keyName: ops}}{rest}")).sample();
+    assert_eq!(sample(""), "[settings.host-containers.admin]\nenabled = true\n");
+    let off = sample(", bootstrap: {settings: {host-containers: {admin: {enabled: false}}}}");
+    assert!(off.ends_with("enabled = false\n"), "{off}");
+}

@@ -112,6 +112,15 @@ pub(super) fn render(node: &Node) -> String {
         kubernetes.extend((!taints.is_empty()).then(|| ("node-taints".into(), taints.into())));
     }
     settings.extend((!kubernetes.is_empty()).then(|| ("kubernetes".into(), kubernetes.into())));
+    if node.has_ssh_key {
+        // Only the admin container answers SSH, and it is off by default. The user's own choice stands.
+        let admin = ["host-containers", "admin"]
+            .into_iter()
+            .try_fold(&mut settings, |table, key| table.entry(key).or_insert(json!({})).as_object_mut());
+        if let Some(admin) = admin {
+            admin.entry("enabled").or_insert(true.into());
+        }
+    }
     if let Some(Signal { stack, region: _ }) = &node.signal {
         let signal =
             json!({"should-signal": true, "stack-name": stack, "logical-resource-id": resource::GROUP});

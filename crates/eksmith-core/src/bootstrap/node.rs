@@ -22,6 +22,7 @@ pub(super) struct Node<'a> {
     pub cloud_init: Option<String>,
     pub bootstrap_args: &'a [String],
     pub settings: &'a Tree,
+    pub has_ssh_key: bool,
     /// Set if CloudFormation waits for a signal from each node.
     pub signal: Option<Signal<'a>>,
     pub blanks: Blanks,
@@ -57,6 +58,7 @@ impl<'a> Node<'a> {
             kubelet: Kubelet { max_pods: _, config, args: kubelet_args },
             bootstrap: Bootstrap { before, after, cloud_init, args: bootstrap_args, settings },
             update,
+            ssh,
             // These decide who bootstraps, and how many pods fit.
             kind: _,
             ami: _,
@@ -78,7 +80,6 @@ impl<'a> Node<'a> {
             pods_use_node_role: _,
             security_groups: _,
             cluster_security_group: _,
-            ssh: _,
             detailed_monitoring: _,
             placement_group: _,
             target_groups: _,
@@ -118,6 +119,7 @@ impl<'a> Node<'a> {
             cloud_init: text(cloud_init),
             bootstrap_args,
             settings,
+            has_ssh_key: ssh.as_ref().is_some_and(|ssh| ssh.key.is_some()),
             signal,
             blanks,
         }
