@@ -82,7 +82,6 @@ class Clock:
             self.changed()
 
     def _check(self) -> None:
-        self._check_is_due = False
         for condition, met in self._waiting:
             try:
                 if not met.done() and condition():
@@ -90,6 +89,8 @@ class Clock:
             except Exception as error:
                 met.set_exception(error)
         self._waiting = [(condition, met) for condition, met in self._waiting if not met.done()]
+        # Only now: a condition may describe something, and every call counts as a change, so this would spin.
+        self._check_is_due = False
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
