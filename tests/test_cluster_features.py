@@ -1,6 +1,7 @@
 """Each feature of a cluster is added, changed and removed through `apply`. The tests share one cluster."""
 
 import json
+import re
 
 import pytest
 
@@ -239,8 +240,8 @@ def test_people_gain_and_lose_access(live, sandbox):
 
     def may(project, *request):
         with project.start("auth", "can-i", *request, program="kubectl") as process:
-            said = "".join(process.communicate(timeout=60))
-        return next(answer for answer in ("Unauthorized", "yes", "no") if answer in said.replace("not", ""))
+            words = re.findall(r"\w+", " ".join(process.communicate(timeout=60)))
+        return next(answer for answer in ("Unauthorized", "Forbidden", "yes", "no") if answer in words)
 
     admin, admin_arn = person("AWSReservedSSO_Admin_0123456789abcdef", path="/aws-reserved/sso.amazonaws.com/")
     developer, developer_arn = person("dana", kind="user")
@@ -266,7 +267,8 @@ def test_people_gain_and_lose_access(live, sandbox):
     live.edit("access: null")
     assert "lock-out" in admin.run("apply", "--yes", status=2).stderr
     live.apply()
-    assert may(admin, "list", "pods") == may(developer, "list", "pods") == "Unauthorized"
+    # The API server remembers a token that it has accepted, and refuses its requests as Forbidden meanwhile.
+    assert {may(admin, "list", "pods"), may(developer, "list", "pods")} <= {"Unauthorized", "Forbidden"}
     assert may(live, "create", "clusterroles", "-A") == "yes"
 
 
