@@ -2,9 +2,13 @@
 
 import fnmatch
 import json
+import os
 import re
+import subprocess
+import tempfile
 import textwrap
 from collections.abc import Iterable
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
@@ -12,7 +16,9 @@ from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 ROOT = Path(__file__).parent.parent
 CALLS = ROOT / "crates/eksmith-deploy/src"
-SYNTH = ROOT / "crates/eksmith-core/src/synth"
+EKSMITH = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug/eksmith"
+# Between them they use every feature.
+SPECS = [*ROOT.glob("crates/eksmith-core/tests/synth/specs/*.yaml"), *ROOT.glob("examples/*.yaml")]
 PUBLISHED = json.loads(resources.files("cfnlint.data.AdditionalSpecs").joinpath("Policies.json").read_text())
 
 # `status` reads the lease, and DescribeStacks without a name also takes ListStacks.
@@ -86,12 +92,17 @@ def _found(pattern: str, files: Iterable[Path]) -> set[str]:
     return {found for file in files for found in re.findall(pattern, file.read_text().split("#[cfg(test)]")[0])}
 
 
-def resource_types() -> set[str]:
-    return {
-        f"AWS::{kind}"
-        for kind in _found(r'"([A-Z]\w+::[A-Z]\w+)"', SYNTH.rglob("*.rs"))
-        if not kind.startswith(("AWS:", "Fn:"))
-    }
+@cache
+def resource_types() -> frozenset[str]:
+    """The types in the templates that `eksmith synth` writes."""
+    with tempfile.TemporaryDirectory() as out:
+        for index, spec in enumerate(SPECS):
+            command = [str(EKSMITH), "synth", "-f", str(spec), "--out", f"{out}/{index}"]
+            ran = subprocess.run(command, capture_output=True, text=True)
+            if ran.returncode != 0:
+                raise RuntimeError(ran.stderr)
+        templates = [json.loads(path.read_text()) for path in Path(out).glob("*/*.template.json")]
+    return frozenset(resource["Type"] for template in templates for resource in template["Resources"].values())
 
 
 def _called(folder: Path, files: str) -> set[str]:
