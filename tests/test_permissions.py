@@ -1,9 +1,9 @@
-"""docs/permissions.md, held against AWS's list of actions, the Rust source, and what a cluster's life calls."""
+"""docs/permissions.md, held against AWS's list of actions, eksmith's own table, and what a cluster's life calls."""
 
 import json
 import re
 
-from permissions import CALLS, ROOT, covers, exists, resource_types
+from permissions import ROOT, covers, exists, own_actions, resource_types
 
 PAGE = (ROOT / "docs/permissions.md").read_text()
 POLICIES = {name: json.loads(text) for name, text in re.findall(r"## (\w+)\n.*?```json(.*?)```", PAGE, re.DOTALL)}
@@ -33,14 +33,10 @@ def test_each_policy_names_real_actions_and_fits_a_managed_policy():
     assert [action for action in allowed("Read") if not re.search(":(Describe|Get|List)", action)] == []
 
 
-def test_every_call_in_the_source_names_an_action_that_is_allowed():
-    named = set()
-    for file in CALLS.rglob("*.rs"):
-        source = file.read_text() if file.name != "call.rs" else ""
-        for argument in re.findall(r"\.call(?:_at_once)?\(\s*([^,]+),", source):
-            named |= set(re.findall(f'const {argument}: &str = "(.*)"', source)) or {argument.strip('"')}
+def test_every_action_that_a_call_can_name_is_allowed():
+    named = set(own_actions("Read", "ReadToWrite", "Write"))
     assert {"eks:DescribeCluster", "elasticloadbalancing:DescribeTags"} <= named
-    assert named - allowed("Read", "Write") == set()
+    assert named == allowed("Read", "Write")
 
 
 def test_the_policies_cover_a_clusters_life(sandbox, project, drainer_package):

@@ -1,9 +1,8 @@
-"""The page of IAM policies: from the calls in the Rust source, and the handlers of the types that synth writes."""
+"""The page of IAM policies: from eksmith's table of actions, and the handlers of the types that synth writes."""
 
 import fnmatch
 import json
 import os
-import re
 import subprocess
 import tempfile
 import textwrap
@@ -15,20 +14,12 @@ from pathlib import Path
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 ROOT = Path(__file__).parent.parent
-CALLS = ROOT / "crates/eksmith-deploy/src"
+ACTIONS = ROOT / "crates/eksmith-deploy/iam-actions.txt"
 EKSMITH = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug/eksmith"
 # Between them they use every feature.
 SPECS = [*ROOT.glob("crates/eksmith-core/tests/synth/specs/*.yaml"), *ROOT.glob("examples/*.yaml")]
 PUBLISHED = json.loads(resources.files("cfnlint.data.AdditionalSpecs").joinpath("Policies.json").read_text())
 
-# `status` reads the lease, and DescribeStacks without a name also takes ListStacks.
-ALSO_READ = {"ssm:GetParameter", "cloudformation:ListStacks"}
-# Where eksmith's own calls have a fixed reach. CloudFormation starts a bucket's name with its stack's.
-REACH = {
-    "ssm:GetParameters": "arn:*:ssm:*::parameter/aws/service/*",
-    "ssm:*": "arn:*:ssm:*:*:parameter/eksmith/lease/*",
-    "s3:*": "arn:*:s3:::eksmith-*",
-}
 ONLY_FOR_LAMBDA = ("AWS::Lambda::", "AWS::S3::", "AWS::IAM::Policy")
 # Handlers also list what serves properties that no template has, such as a function's file system.
 SERVICES = {"autoscaling", "ec2", "eks", "elasticloadbalancing", "events", "iam", "kms", "logs", "sqs", "ssm"}
@@ -51,7 +42,7 @@ Each fits a managed policy, in any partition. The other commands, `token` includ
 - A KMS key's own policy must admit the caller too.
 - Access to Kubernetes comes from an access entry, not from IAM. Applying and draining need `clusterAdmin`.
 
-The policies are tested against the calls in the source and on the sandbox. AWS has not enforced them on a run.
+The policies are tested against the calls that the sandbox receives. AWS has not enforced them on a run.
 
 ## Read
 
@@ -88,8 +79,10 @@ def covers(actions: Iterable[str], action: str) -> bool:
     return any(fnmatch.fnmatchcase(action.lower(), pattern.lower()) for pattern in actions)
 
 
-def _found(pattern: str, files: Iterable[Path]) -> set[str]:
-    return {found for file in files for found in re.findall(pattern, file.read_text().split("#[cfg(test)]")[0])}
+def own_actions(*purposes: str) -> dict[str, str]:
+    """The actions of eksmith's own calls that have one of these purposes, each with the resources it must reach."""
+    rows = (line.split() for line in ACTIONS.read_text().splitlines() if not line.startswith("#"))
+    return {action: resource for action, purpose, resource in rows if purpose in purposes}
 
 
 @cache
@@ -103,10 +96,6 @@ def resource_types() -> frozenset[str]:
                 raise RuntimeError(ran.stderr)
         templates = [json.loads(path.read_text()) for path in Path(out).glob("*/*.template.json")]
     return frozenset(resource["Type"] for template in templates for resource in template["Resources"].values())
-
-
-def _called(folder: Path, files: str) -> set[str]:
-    return _found(r'"([a-z0-9]+:[A-Z]\w+)"', folder.glob(files))
 
 
 def _handled(kinds: Iterable[str], services: set[str]) -> set[str]:
@@ -136,13 +125,13 @@ def _policy(actions: set[str], reach: dict[str, str]) -> str:
 
 
 def page() -> str:
-    read = _called(CALLS, "aws/*.rs") | ALSO_READ
+    read, write = own_actions("Read"), own_actions("ReadToWrite", "Write")
     for_lambda = {kind for kind in resource_types() if kind.startswith(ONLY_FOR_LAMBDA)}
     stacks = _handled(resource_types() - for_lambda, SERVICES)
     function = {action for action in _handled(for_lambda, LAMBDA_SERVICES) if not covers(stacks, action)}
     return PAGE.format(
-        read=_policy(read, REACH),
-        write=_policy(_called(CALLS, "aws/write/*.rs") - read, REACH),
+        read=_policy(set(read), read),
+        write=_policy(set(write), write),
         stacks=_policy(stacks, {}),
-        function=_policy(function, {"s3:*": REACH["s3:*"]}),
+        function=_policy(function, {"s3:*": write["s3:PutObject"]}),
     )

@@ -21,10 +21,26 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Who holds a lease.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holder {
+    /// The name of a user or a program.
     pub who: String,
+    /// The machine that the run is on.
     pub host: String,
+    /// The id of its process there.
     pub pid: u32,
+    /// When it took the lease.
     pub since: Timestamp,
+}
+
+/// This process's user, machine and id, as of now.
+impl Default for Holder {
+    fn default() -> Self {
+        Self {
+            who: whoami::username().unwrap_or_else(|_| "someone".into()),
+            host: whoami::hostname().unwrap_or_else(|_| "an unknown host".into()),
+            pid: std::process::id(),
+            since: Timestamp::now(),
+        }
+    }
 }
 
 impl fmt::Display for Holder {
@@ -56,6 +72,14 @@ fn holder_of(parameter: Option<&StoredParameter>) -> String {
     parameter.and_then(Record::of).map_or_else(|| "an unknown run".into(), |record| record.holder.to_string())
 }
 
+/// How a cluster's lease stands.
+pub(crate) enum LeaseState {
+    Free,
+    Held(Holder),
+    /// A run that was killed has left it to expire. Taking and releasing it removes it.
+    Expired,
+}
+
 /// A lease that this run has won. Use it up with [`Lease::hold`]; if it is dropped, it expires.
 #[must_use]
 pub struct Lease {
@@ -67,7 +91,7 @@ pub struct Lease {
 }
 
 impl Lease {
-    /// Takes the lease, or fails with [`Error::Held`].
+    /// Takes the lease, or fails with [`Error::LeaseHeld`].
     pub async fn acquire(aws: &Aws, target: &Target, holder: Holder) -> Result<Self> {
         let record = Record { holder, run: unique_token(), replaces: None };
         let mut lease =
@@ -82,12 +106,16 @@ impl Lease {
                 return Ok(lease);
             }
             if !has_expired(&found) {
-                return Err(Error::Held { holder: holder_of(Some(&found)) });
+                return Err(Error::LeaseHeld { holder: holder_of(Some(&found)) });
             }
             lease.record.replaces = Some(Record::of(&found).map(|record| record.run).unwrap_or_default());
-            return lease.write_after(&found).await?.map(|()| lease).map_err(|holder| Error::Held { holder });
+            return lease
+                .write_after(&found)
+                .await?
+                .map(|()| lease)
+                .map_err(|holder| Error::LeaseHeld { holder });
         }
-        Err(Error::Held { holder: holder_of(None) })
+        Err(Error::LeaseHeld { holder: holder_of(None) })
     }
 
     /// Runs `work` while renewing the lease, and then releases it. If the lease is lost, `work` is dropped.
@@ -105,18 +133,23 @@ impl Lease {
 
     /// Who holds the lease, if anyone does and it has not expired.
     pub async fn holder(aws: &Aws, target: &Target) -> Result<Option<Holder>> {
-        let found = aws.stored_parameter(&names::lease(target)).await?;
-        let current = found.filter(|found| !has_expired(found));
-        Ok(current.and_then(|found| Record::of(&found)).map(|record| record.holder))
+        Ok(match Self::state(aws, target).await? {
+            LeaseState::Held(holder) => Some(holder),
+            LeaseState::Free | LeaseState::Expired => None,
+        })
     }
 
-    /// Whether a run that was killed has left its expired lease behind. Taking and releasing it removes it.
-    pub async fn is_abandoned(aws: &Aws, target: &Target) -> Result<bool> {
-        Ok(aws.stored_parameter(&names::lease(target)).await?.is_some_and(|found| has_expired(&found)))
+    pub(crate) async fn state(aws: &Aws, target: &Target) -> Result<LeaseState> {
+        Ok(match aws.stored_parameter(&names::lease(target)).await? {
+            Some(found) if has_expired(&found) => LeaseState::Expired,
+            found => {
+                found.as_ref().and_then(Record::of).map_or(LeaseState::Free, |it| LeaseState::Held(it.holder))
+            }
+        })
     }
 
     /// Ends the lease whoever has it, and says who that was. A holder that is alive stops at its next renewal.
-    pub async fn break_open(aws: &Aws, target: &Target) -> Result<Option<String>> {
+    pub async fn unlock(aws: &Aws, target: &Target) -> Result<Option<String>> {
         let name = names::lease(target);
         let Some(found) = aws.stored_parameter(&name).await? else { return Ok(None) };
         aws.delete_parameter(&name).await?;

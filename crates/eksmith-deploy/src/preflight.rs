@@ -175,7 +175,7 @@ fn excuse<V>(answer: Result<V>) -> Result<Result<V, Unanswered>> {
             Ok(Err(Unanswered(format!("what needs {action}, which AWS denied"))))
         }
         Err(error @ (Error::Refused { .. } | Error::Unreachable { .. } | Error::NoKubernetes(_))) => {
-            Ok(Err(Unanswered(error.to_string().lines().next().unwrap_or_default().to_owned())))
+            Ok(Err(Unanswered(error.summary())))
         }
         Err(error) => Err(error),
     }

@@ -16,6 +16,7 @@ use crate::{Aws, Error, Event, Options, Result, execute, observe, preflight};
 pub struct Review {
     /// Absent if any finding is an error.
     pub plan: Option<Plan>,
+    /// Errors, warnings, and the checks that had to be skipped.
     pub findings: Vec<Finding>,
     /// Stacks that CloudFormation is still working on. Wait for them with
     /// [`await_settled`](crate::await_settled) and review again before carrying out the plan.

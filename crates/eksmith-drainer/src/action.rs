@@ -7,12 +7,14 @@ use lambda_runtime::Error;
 use serde_json::Value;
 
 /// The longest that a hook can wait. Its timeout is the lesser of this and the drain timeout.
+/// Auto Scaling API Reference, "PutLifecycleHook".
 const LONGEST_HOOK_TIMEOUT: Duration = Duration::from_hours(2);
 /// For a hook that gives no drain timeout: Auto Scaling's own default wait.
+/// Auto Scaling API Reference, "PutLifecycleHook".
 const DEFAULT_TIMEOUT_SECONDS: u32 = 3600;
 
 #[derive(Debug)]
-pub struct Action {
+pub struct LifecycleAction {
     pub instance_id: String,
     pub group: String,
     pub hook: String,
@@ -21,8 +23,9 @@ pub struct Action {
     pub deadline: SystemTime,
 }
 
-impl Action {
+impl LifecycleAction {
     /// Reads an "EC2 Instance-terminate Lifecycle Action" event.
+    /// Auto Scaling User Guide, ec2-auto-scaling-event-reference.html.
     pub fn read(event: &Value) -> Result<Self, Error> {
         let detail = |key: &str| {
             event["detail"][key].as_str().map(String::from).ok_or_else(|| format!("the event has no {key}"))
@@ -46,6 +49,7 @@ impl Action {
     ///
     /// A heartbeat restarts the hook's whole timeout. The last one is timed to run out at the deadline, so
     /// that the instance ends then even if this function fails. A drain timeout that fits the hook needs none.
+    /// Auto Scaling User Guide, lifecycle-hooks.html.
     pub fn heartbeat_time(&self, now: SystemTime, stop: SystemTime) -> Option<SystemTime> {
         let last = self.deadline - LONGEST_HOOK_TIMEOUT;
         (now < last).then_some(if last <= stop { last } else { now })
@@ -76,7 +80,7 @@ mod tests {
     #[test]
     fn heartbeats_carry_the_hook_to_the_deadline_and_no_further() {
         for drain_timeout in [30, 900, 7200, 7201, 9000, 86_400] {
-            let action = Action::read(&event(&drain_timeout.to_string())).unwrap();
+            let action = LifecycleAction::read(&event(&drain_timeout.to_string())).unwrap();
             let hook_timeout = Duration::from_secs(drain_timeout).min(LONGEST_HOOK_TIMEOUT);
             let mut expiry = after(0) + hook_timeout;
             for start in (0..drain_timeout).step_by(880) {
@@ -91,13 +95,13 @@ mod tests {
 
     #[test]
     fn a_hook_without_a_drain_timeout_gets_an_hour() {
-        assert_eq!(Action::read(&event("soon")).unwrap().deadline, after(3600));
+        assert_eq!(LifecycleAction::read(&event("soon")).unwrap().deadline, after(3600));
     }
 
     #[test]
     fn a_launch_is_never_drained() {
         let mut launch = event("900");
         launch["detail"]["LifecycleTransition"] = json!("autoscaling:EC2_INSTANCE_LAUNCHING");
-        assert!(Action::read(&launch).is_err());
+        assert!(LifecycleAction::read(&launch).is_err());
     }
 }

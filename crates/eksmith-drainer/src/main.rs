@@ -3,6 +3,8 @@
 //! EventBridge calls it with each termination lifecycle action. `CLUSTER_NAME` names the cluster, and the
 //! hook's notification metadata is the drain timeout in seconds.
 
+#![warn(missing_docs)]
+
 mod action;
 
 use std::time::{Duration, SystemTime};
@@ -15,7 +17,7 @@ use lambda_runtime::{Error, LambdaEvent, service_fn};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use crate::action::Action;
+use crate::action::LifecycleAction;
 
 /// What an invocation keeps of its time for handing over to the next.
 const HANDOVER: Duration = Duration::from_secs(20);
@@ -37,7 +39,7 @@ async fn main() -> Result<(), Error> {
 impl Drainer {
     /// An error makes Lambda deliver the event again.
     async fn handle(&self, LambdaEvent { payload, context }: LambdaEvent<Value>) -> Result<(), Error> {
-        let action = Action::read(&payload)?;
+        let action = LifecycleAction::read(&payload)?;
         let handover = context.deadline() - HANDOVER.min(time_until(context.deadline()) / 4);
         let stop = handover.min(action.deadline);
 
@@ -70,7 +72,7 @@ impl Drainer {
     }
 
     /// An outage is worth waiting out. A cluster that is gone, or that shuts us out, is not.
-    async fn drain_or_give_up(&self, action: &Action) {
+    async fn drain_or_give_up(&self, action: &LifecycleAction) {
         while let Err(error) = self.drain(&action.instance_id).await {
             println!("{}: {error}", action.instance_id);
             if error.downcast_ref().is_some_and(|error: &eksmith_kube::Error| !error.is_transient()) {
@@ -94,6 +96,7 @@ impl Drainer {
     }
 
     /// Asks EKS each time, since a cluster's certificate authority can rotate.
+    /// EKS API Reference, "ActivateCertificateAuthority".
     async fn connect(&self) -> Result<Option<Kube>, Error> {
         let reply = aws_sdk_eks::Client::new(&self.aws).describe_cluster().name(&self.cluster).send().await;
         let cluster = match reply {
@@ -110,7 +113,7 @@ impl Drainer {
         Ok(Some(Kube::connect(endpoint, self.aws.credentials_provider().ok_or("there are no credentials")?)?))
     }
 
-    async fn send_heartbeat(&self, action: &Action) {
+    async fn send_heartbeat(&self, action: &LifecycleAction) {
         let heartbeat = aws_sdk_autoscaling::Client::new(&self.aws)
             .record_lifecycle_action_heartbeat()
             .auto_scaling_group_name(&action.group)
@@ -123,7 +126,7 @@ impl Drainer {
         }
     }
 
-    async fn complete(&self, action: &Action) -> Result<(), Error> {
+    async fn complete(&self, action: &LifecycleAction) -> Result<(), Error> {
         let completion = aws_sdk_autoscaling::Client::new(&self.aws)
             .complete_lifecycle_action()
             .auto_scaling_group_name(&action.group)

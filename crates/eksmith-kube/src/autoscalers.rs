@@ -1,4 +1,4 @@
-//! Node autoscalers that run in a cluster, whoever installed them.
+//! NodeObject autoscalers that run in a cluster, whoever installed them.
 
 use std::collections::BTreeMap;
 
@@ -11,16 +11,22 @@ use crate::{Error, Kube};
 /// A Deployment that runs a node autoscaler.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Autoscaler {
+    /// The Deployment's namespace.
     pub namespace: String,
+    /// The Deployment's name.
     pub name: String,
+    /// The Deployment's labels.
     pub labels: BTreeMap<String, String>,
+    /// What its image is.
     pub kind: AutoscalerKind,
 }
 
 /// Which autoscaler it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub enum AutoscalerKind {
+    /// Kubernetes' Cluster Autoscaler, which resizes groups.
     ClusterAutoscaler,
+    /// Karpenter, which launches instances of its own.
     Karpenter,
 }
 

@@ -17,14 +17,18 @@ const ATTEMPTS: u32 = 30;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RoleMapping {
+    /// The IAM role.
     #[serde(rename = "rolearn")]
     pub role_arn: String,
+    /// The Kubernetes user that the role acts as.
     pub username: String,
+    /// That user's Kubernetes groups.
     pub groups: Vec<String>,
 }
 
 impl RoleMapping {
     /// The authenticator compares ARNs without regard to case.
+    /// aws-iam-authenticator, pkg/mapper/configmap/configmap.go.
     fn is_for(&self, role_arn: &str) -> bool {
         self.role_arn.eq_ignore_ascii_case(role_arn)
     }
@@ -48,7 +52,7 @@ impl Kube {
     pub async fn map_role(&self, mapping: &RoleMapping) -> Result<(), Error> {
         let wanted = RoleMapping { role_arn: without_path(&mapping.role_arn), ..mapping.clone() };
         self.edit_roles(|entries| {
-            // Of several entries for a role, the last one counts.
+            // Of several entries for a role, the last one counts. aws-iam-authenticator, `saveMap`.
             let Some(entry) = entries.iter_mut().rfind(|e| RoleMapping::read(e).is_for(&wanted.role_arn)) else {
                 entries.push(json!(wanted));
                 return Ok(());
@@ -158,6 +162,7 @@ fn unusable(cause: impl std::fmt::Display) -> Error {
 }
 
 /// The authenticator sees a session's ARN, which has lost the role's path.
+/// EKS User Guide, creating-access-entries.html.
 fn without_path(role_arn: &str) -> String {
     match (role_arn.split_once(":role/"), role_arn.rsplit_once('/')) {
         (Some((account, _)), Some((_, name))) => format!("{account}:role/{name}"),

@@ -7,7 +7,7 @@ use kube::core::{Selector, SelectorExt};
 use serde::{Deserialize, Serialize};
 
 use crate::client::{Request, concurrently};
-use crate::nodes::{NODES, Node};
+use crate::nodes::{NODES, NodeObject};
 use crate::pods::Pod;
 use crate::resource::{Object, with_query};
 use crate::{Error, Kube};
@@ -17,7 +17,9 @@ pub(crate) const BUDGETS: &str = "/apis/policy/v1/poddisruptionbudgets";
 /// A disruption budget that would hold up a drain until someone changes it or mends its pods.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct BlockingBudget {
+    /// The budget's namespace.
     pub namespace: String,
+    /// The budget's name.
     pub name: String,
     /// The instances that host the pods which it holds.
     pub instance_ids: Vec<String>,
@@ -48,6 +50,7 @@ impl Budget {
     }
 
     /// The eviction API's own rule, for a pod that the budget covers.
+    /// Kubernetes, pkg/registry/core/pod/storage/eviction.go.
     pub fn would_release(&self, pod: &Pod) -> bool {
         let BudgetStatus { disruptions_allowed, current_healthy, desired_healthy, .. } = self.status;
         let spares_unready = self.spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
@@ -76,7 +79,7 @@ impl Kube {
         if hosts.iter().all(BTreeSet::is_empty) {
             return Ok(vec![]);
         }
-        let nodes = self.list::<Node>(Request::get(NODES)).await?.items;
+        let nodes = self.list::<NodeObject>(Request::get(NODES)).await?.items;
         let instances: BTreeMap<_, _> =
             nodes.iter().filter_map(|node| Some((&node.metadata.name, node.instance_id()?))).collect();
         let blocking = budgets.into_iter().zip(hosts).filter(|(_, hosts)| !hosts.is_empty());

@@ -8,9 +8,11 @@ use std::time::{Duration, SystemTime};
 
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures::{AsyncBufRead, StreamExt, TryStreamExt, stream};
+use futures::{AsyncBufRead, StreamExt, TryStreamExt, future, stream};
 use http::{Method, header};
+use http_body_util::BodyExt;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use kube::client::Body;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -19,6 +21,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use crate::Error;
+use crate::call_log::LoggedCall;
 use crate::error::root_cause;
 use crate::resource::with_query;
 use crate::token::{self, Token};
@@ -35,8 +38,11 @@ const RENEWAL_MARGIN: Duration = Duration::from_secs(30);
 /// Where a cluster is, in the terms of EKS's `DescribeCluster`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Endpoint {
+    /// The cluster's name, which tokens are signed for.
     pub cluster: String,
+    /// The region whose STS the tokens name.
     pub region: String,
+    /// The API server's `https://` address.
     pub url: String,
     /// Base64 of one or more PEM certificates.
     pub certificate_authority: String,
@@ -145,6 +151,7 @@ impl Kube {
     }
 
     /// Probes until the cluster lets the caller in, since a new access entry takes some seconds to work.
+    /// (EKS User Guide, creating-access-entries.html.)
     ///
     /// An endpoint that does not answer is reported at once.
     pub async fn await_access(&self, timeout: Duration) -> Result<(), Error> {
@@ -162,7 +169,7 @@ impl Kube {
     }
 
     pub(crate) async fn send(&self, request: Request) -> Result<String, Error> {
-        self.exchange(&request, |request| self.0.client.request_text(request)).await
+        self.exchange(&request, text).await
     }
 
     pub(crate) async fn read<T: DeserializeOwned>(&self, request: Request) -> Result<T, Error> {
@@ -170,10 +177,12 @@ impl Kube {
     }
 
     pub(crate) async fn stream(&self, request: Request) -> Result<impl AsyncBufRead + use<>, Error> {
-        self.exchange(&request, |request| self.0.client.request_stream(request)).await
+        let body = self.exchange(&request, |body| future::ready(Ok(body))).await?;
+        Ok(body.into_data_stream().map_err(std::io::Error::other).into_async_read())
     }
 
     pub(crate) async fn list<T: DeserializeOwned>(&self, request: Request) -> Result<Listing<T>, Error> {
+        // Pages follow `limit` and `continue`. Kubernetes reference, "Kubernetes API Concepts".
         let first_page = with_query(&request.path, "limit", "500");
         let mut path = first_page.clone();
         let mut items = Vec::new();
@@ -190,7 +199,7 @@ impl Kube {
     async fn exchange<T, Reply: Future<Output = kube::Result<T>>>(
         &self,
         request: &Request,
-        call: impl Fn(http::Request<Vec<u8>>) -> Reply,
+        read: impl Fn(Body) -> Reply,
     ) -> Result<T, Error> {
         let mut rejected_token = None;
         let mut attempt = 0;
@@ -203,13 +212,13 @@ impl Kube {
                 .header(header::USER_AGENT, concat!("eksmith/", env!("CARGO_PKG_VERSION")))
                 .header(header::ACCEPT, request.accept)
                 .header(header::CONTENT_TYPE, request.content_type)
-                .body(request.body.clone())
+                .body(Body::from(request.body.clone()))
                 .map_err(|cause| Error::Invalid(format!("cannot send {request}: {cause}")))?;
-            let reply = call(message).await;
+            let reply = self.attempt(request, message, &read).await;
             // An endpoint that has never answered is out of reach rather than in trouble: say so at once.
-            let answered = matches!(reply, Ok(_) | Err(kube::Error::Api(_)));
+            let answered = !reply.as_ref().is_err_and(Error::is_unreachable);
             let has_answered = self.0.has_answered.fetch_or(answered, Ordering::Relaxed) || answered;
-            match reply.map_err(|error| self.explain(request, error)) {
+            match reply {
                 Err(Error::Unauthenticated { .. }) if rejected_token.is_none() => {
                     rejected_token = Some(token)
                 }
@@ -222,16 +231,32 @@ impl Kube {
         }
     }
 
-    fn explain(&self, request: &Request, error: kube::Error) -> Error {
+    /// Sends one HTTP request, and logs it.
+    async fn attempt<T, Reply: Future<Output = kube::Result<T>>>(
+        &self,
+        request: &Request,
+        message: http::Request<Body>,
+        read: impl Fn(Body) -> Reply,
+    ) -> Result<T, Error> {
         let Endpoint { cluster, url, .. } = &self.0.endpoint;
-        match error {
-            kube::Error::Api(reply) if reply.code == 401 => {
-                Error::Unauthenticated { cluster: cluster.clone() }
+        let unreachable = |error| Error::Unreachable { url: url.clone(), cause: root_cause(&error) };
+        let mut call = LoggedCall::start("Kubernetes", request);
+        let reply =
+            self.0.client.send(message).await.inspect_err(|_| call.unanswered()).map_err(unreachable)?;
+        // k8s.io/apiserver, pkg/apis/audit/types.go, `HeaderAuditID`.
+        let request_id = reply.headers().get("audit-id").and_then(|id| id.to_str().ok()).map(String::from);
+        let status = reply.status().as_u16();
+        call.answered(status, request_id.as_deref());
+        match status {
+            ..=399 => read(reply.into_body()).await.map_err(unreachable),
+            401 => Err(Error::Unauthenticated { cluster: cluster.clone(), request_id }),
+            _ => {
+                let body = text(reply.into_body()).await.map_err(unreachable)?;
+                // The API server sends a Status, but a proxy or an unknown path answers in plain text.
+                let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
+                let message = parsed["message"].as_str().unwrap_or(body.trim()).to_owned();
+                Err(Error::Refused { request: request.to_string(), status, message, request_id })
             }
-            kube::Error::Api(reply) => {
-                Error::Refused { request: request.to_string(), status: reply.code, message: reply.message }
-            }
-            other => Error::Unreachable { url: url.clone(), cause: root_cause(&other) },
         }
     }
 
@@ -249,6 +274,10 @@ impl Kube {
         let fresh = token::mint(&credentials, &endpoint.region, &endpoint.cluster, SystemTime::now());
         Ok(current.insert(fresh).value.clone())
     }
+}
+
+async fn text(body: Body) -> kube::Result<String> {
+    String::from_utf8(body.collect_bytes().await?.into()).map_err(kube::Error::FromUtf8)
 }
 
 fn https_client(endpoint: &Endpoint) -> Result<kube::Client, Box<dyn std::error::Error>> {

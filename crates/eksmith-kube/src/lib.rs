@@ -2,9 +2,12 @@
 //!
 //! Everything but [`token::mint`] is a method of [`Kube`], and is safe to repeat after a failure.
 
+#![warn(missing_docs)]
+
 mod autoscalers;
 mod aws_auth;
 mod budgets;
+pub mod call_log;
 mod client;
 mod drain;
 mod error;
@@ -12,15 +15,18 @@ mod load_balancers;
 mod nodes;
 mod objects;
 mod pods;
+mod remaining_pod;
 mod resource;
 pub mod token;
 mod watch;
+pub mod wording;
 
 pub use autoscalers::{Autoscaler, AutoscalerKind};
 pub use aws_auth::RoleMapping;
 pub use budgets::BlockingBudget;
 pub use client::{Endpoint, Kube};
-pub use drain::{DrainEvent, DrainOptions, DrainReport, Hold, Holdout, Targets};
+pub use drain::{DrainEvent, DrainOptions, DrainReport, Targets};
 pub use error::Error;
 pub use nodes::NodeInfo;
 pub use objects::{ObjectInfo, ObjectRef};
+pub use remaining_pod::{RemainingPod, StayReason};

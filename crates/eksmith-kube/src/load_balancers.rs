@@ -1,4 +1,5 @@
 //! Objects that have load balancers made for them, which would outlive the cluster and block its network.
+//! EKS API Reference, "DeleteCluster".
 
 use std::time::Duration;
 

@@ -17,19 +17,24 @@ pub(crate) const NODES: &str = "/api/v1/nodes";
 /// A node as the cluster reports it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct NodeInfo {
+    /// The Node's name.
     pub name: String,
     /// Absent on Fargate and hybrid nodes.
     pub instance_id: Option<String>,
+    /// Whether its Ready condition is true.
     pub ready: bool,
+    /// Whether it is closed to new pods.
     pub cordoned: bool,
     /// Such as `v1.34.1-eks-113cf36`.
     pub kubelet_version: String,
+    /// All its labels, whoever set them.
     pub labels: BTreeMap<String, String>,
     /// The most pods that its kubelet will run.
     pub pod_capacity: u32,
 }
 
-pub(crate) type Node = Object<NodeSpec, NodeStatus>;
+/// A node as the API sends it.
+pub(crate) type NodeObject = Object<NodeSpec, NodeStatus>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -53,7 +58,7 @@ struct Software {
     kubelet_version: String,
 }
 
-impl Node {
+impl NodeObject {
     /// The end of `aws:///eu-west-1a/i-0abc`.
     pub fn instance_id(&self) -> Option<&str> {
         self.spec.provider_id.strip_prefix("aws://")?.rsplit('/').next().filter(|id| id.starts_with("i-"))
@@ -68,8 +73,8 @@ impl Node {
     }
 }
 
-impl From<Node> for NodeInfo {
-    fn from(node: Node) -> Self {
+impl From<NodeObject> for NodeInfo {
+    fn from(node: NodeObject) -> Self {
         // Quantities are written in their shortest form, so 1000 pods are "1k".
         let pod_capacity = node.status.capacity.get("pods").and_then(|n| n.replace('k', "000").parse().ok());
         Self {
@@ -87,7 +92,7 @@ impl From<Node> for NodeInfo {
 impl Kube {
     /// Every node, in order of name.
     pub async fn nodes(&self) -> Result<Vec<NodeInfo>, Error> {
-        Ok(self.list::<Node>(Request::get(NODES)).await?.items.into_iter().map(Into::into).collect())
+        Ok(self.list::<NodeObject>(Request::get(NODES)).await?.items.into_iter().map(Into::into).collect())
     }
 
     /// Waits until `at_least` of these instances are Ready nodes.
@@ -97,9 +102,9 @@ impl Kube {
         at_least: usize,
         timeout: Duration,
     ) -> Result<(), Error> {
-        let not_ready = |nodes: &Watch<Node>| -> Vec<String> {
+        let not_ready = |nodes: &Watch<NodeObject>| -> Vec<String> {
             let ready: BTreeSet<_> =
-                nodes.iter().filter(|node| node.is_ready()).filter_map(Node::instance_id).collect();
+                nodes.iter().filter(|node| node.is_ready()).filter_map(NodeObject::instance_id).collect();
             instance_ids.iter().filter(|id| !ready.contains(id.as_str())).cloned().collect()
         };
         let mut nodes = Watch::open(self, [NODES.into()]).await?;
@@ -130,7 +135,7 @@ impl Kube {
         instance_ids: &[String],
         cordoned: bool,
     ) -> Result<Vec<String>, Error> {
-        let mut nodes = self.list::<Node>(Request::get(NODES)).await?.items;
+        let mut nodes = self.list::<NodeObject>(Request::get(NODES)).await?.items;
         let instance_ids = instance_ids.iter().map(String::as_str).collect();
         nodes.retain(|node| node.is_among(&instance_ids) && node.spec.unschedulable != cordoned);
         let names: Vec<_> = nodes.into_iter().map(|node| node.metadata.name).collect();

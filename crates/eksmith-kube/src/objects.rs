@@ -28,21 +28,30 @@ const LISTED_KINDS: [(&str, &str); 8] = [
 /// Names one object.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ObjectRef {
+    /// Such as `apps/v1`.
     pub api_version: String,
+    /// Such as `Deployment`.
     pub kind: String,
     /// Absent for kinds that belong to the whole cluster.
     pub namespace: Option<String>,
+    /// Its name within its kind and namespace.
     pub name: String,
 }
 
 /// An object's name and marks, without its content.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct ObjectInfo {
+    /// Such as `apps/v1`.
     pub api_version: String,
+    /// Such as `Deployment`.
     pub kind: String,
+    /// Absent for kinds that belong to the whole cluster.
     pub namespace: Option<String>,
+    /// Its name within its kind and namespace.
     pub name: String,
+    /// All its labels, whoever set them.
     pub labels: BTreeMap<String, String>,
+    /// All its annotations, whoever set them.
     pub annotations: BTreeMap<String, String>,
 }
 

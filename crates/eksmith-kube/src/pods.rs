@@ -42,6 +42,7 @@ impl Pod {
     }
 
     /// DaemonSet and mirror pods belong to their node, and finished ones have nothing to lose.
+    /// Kubernetes reference, "kubectl drain", spares the first two as well.
     pub fn must_leave(&self) -> bool {
         self.controller() != Some("DaemonSet")
             && !self.metadata.annotations.contains_key("kubernetes.io/config.mirror")

@@ -1,4 +1,6 @@
 //! The bearer token that EKS accepts: a presigned STS `GetCallerIdentity` URL.
+//!
+//! Its prefix, encoding and signed header are those of aws-iam-authenticator, pkg/token/token.go.
 
 use std::time::{Duration, SystemTime};
 
@@ -10,9 +12,10 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use crate::resource::escape;
 
 /// EKS honours a token for 15 minutes, whatever the URL says. One is left for the clocks to differ.
+/// aws-iam-authenticator, pkg/token/token.go.
 const LIFETIME: Duration = Duration::from_secs(14 * 60);
 
-/// The partitions outside `amazonaws.com`, by how their regions' names begin.
+/// The partitions outside `amazonaws.com`, by how their regions' names begin. From botocore's partitions.json.
 const DNS_SUFFIXES: [(&str, &str); 6] = [
     ("cn-", "amazonaws.com.cn"),
     ("eusc-", "amazonaws.eu"),

@@ -1,4 +1,7 @@
 //! A copy of some collections that a watch keeps current.
+//!
+//! It lists, watches from that version, and lists again when the version is too old. Kubernetes, KEP-956,
+//! "Watch Bookmark".
 
 use std::collections::BTreeMap;
 use std::future::pending;
@@ -18,8 +21,8 @@ use crate::resource::{Object, with_query};
 use crate::{Error, Kube};
 
 /// The spec or the status of a watched object.
-pub(crate) trait Part: DeserializeOwned + Default + Send + Sync + 'static {}
-impl<T: DeserializeOwned + Default + Send + Sync + 'static> Part for T {}
+pub(crate) trait SpecOrStatus: DeserializeOwned + Default + Send + Sync + 'static {}
+impl<T: DeserializeOwned + Default + Send + Sync + 'static> SpecOrStatus for T {}
 
 pub(crate) struct Watch<T> {
     /// For each path, its objects by namespace and name.
@@ -39,7 +42,7 @@ enum Change<T> {
 
 #[derive(Deserialize)]
 #[serde(tag = "type", content = "object", rename_all = "UPPERCASE")]
-enum Event<T> {
+enum WatchEvent<T> {
     Added(T),
     Modified(T),
     Deleted(T),
@@ -47,7 +50,7 @@ enum Event<T> {
     Error(IgnoredAny),
 }
 
-impl<Spec: Part, Status: Part> Watch<Object<Spec, Status>> {
+impl<Spec: SpecOrStatus, Status: SpecOrStatus> Watch<Object<Spec, Status>> {
     /// Lists each path as it is now, never from a stale cache.
     pub async fn open(kube: &Kube, paths: impl IntoIterator<Item = String>) -> Result<Self, Error> {
         let paths = Vec::from_iter(paths);
@@ -109,7 +112,7 @@ impl<Spec: Part, Status: Part> Watch<Object<Spec, Status>> {
     }
 }
 
-fn by_name<Spec: Part, Status: Part>(
+fn by_name<Spec: SpecOrStatus, Status: SpecOrStatus>(
     objects: Vec<Object<Spec, Status>>,
 ) -> BTreeMap<String, Object<Spec, Status>> {
     objects.into_iter().map(|object| (object.metadata.qualified_name(), object)).collect()
@@ -123,7 +126,7 @@ struct Follower<T> {
     sender: mpsc::UnboundedSender<(usize, Change<T>)>,
 }
 
-impl<Spec: Part, Status: Part> Follower<Object<Spec, Status>> {
+impl<Spec: SpecOrStatus, Status: SpecOrStatus> Follower<Object<Spec, Status>> {
     async fn run(mut self) {
         loop {
             // Keeps a server that ends every stream at once from being hammered.
@@ -145,15 +148,15 @@ impl<Spec: Part, Status: Part> Follower<Object<Spec, Status>> {
         };
         let mut lines = pin!(stream.lines());
         while let Some(Ok(line)) = lines.next().await {
-            let change = match parse::<Event<Object<Spec, Status>>>(&line) {
-                Ok(Event::Added(object) | Event::Modified(object)) => Change::Put(object),
-                Ok(Event::Deleted(object)) => Change::Remove(object),
-                Ok(Event::Bookmark(bookmark)) => {
+            let change = match parse::<WatchEvent<Object<Spec, Status>>>(&line) {
+                Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)) => Change::Put(object),
+                Ok(WatchEvent::Deleted(object)) => Change::Remove(object),
+                Ok(WatchEvent::Bookmark(bookmark)) => {
                     self.version = bookmark.metadata.resource_version;
                     continue;
                 }
                 // The server no longer has our version, or the line was cut short.
-                Ok(Event::Error(_)) | Err(_) => return self.list_again().await,
+                Ok(WatchEvent::Error(_)) | Err(_) => return self.list_again().await,
             };
             if let Change::Put(object) | Change::Remove(object) = &change {
                 self.version.clone_from(&object.metadata.resource_version);

@@ -1,10 +1,5 @@
 //! How a command ends when it does not succeed.
 
-use std::process::ExitCode;
-
-use crate::output;
-use crate::render::{ERROR, harmless};
-
 /// Why a command stopped, which decides its exit status.
 #[derive(Debug)]
 pub enum Failure {
@@ -19,17 +14,13 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// Says what has not been said yet, and gives the exit status.
-    pub fn report(self) -> ExitCode {
-        if let Self::Run(message) | Self::Input(message) = &self {
-            let lines: Vec<_> = message.lines().map(harmless).collect();
-            output::note(format!("{ERROR}error{ERROR:#}: {}", lines.join("\n")));
-        }
-        ExitCode::from(match self {
+    /// The process's exit status.
+    pub fn status(&self) -> u8 {
+        match self {
             Self::Run(_) => 1,
             Self::Input(_) | Self::Refused => 2,
             Self::Differs => 3,
-        })
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The command line: one file for each command, and all rendering.
 
+#![warn(missing_docs)]
+
 mod commands;
 mod confirm;
 mod failure;
@@ -7,14 +9,17 @@ mod input;
 mod online;
 mod output;
 mod render;
-mod run_plan;
 mod saved_plan;
+mod supervisor;
+mod verbose;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use crate::commands::Command;
+use crate::failure::Failure;
+use crate::render::{ERROR, harmless};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,11 +35,20 @@ Exit status: 0 done; 1 the run failed; 2 bad input, nothing changed; 3 `plan --c
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Log every AWS and Kubernetes call to standard error, with its request id and no secret
+    #[arg(short, long, global = true, display_order = 100)]
+    verbose: bool,
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => failure.report(),
+    let Cli { command, verbose } = Cli::parse();
+    if verbose {
+        verbose::start();
     }
+    let Err(failure) = command.run() else { return ExitCode::SUCCESS };
+    if let Failure::Run(message) | Failure::Input(message) = &failure {
+        let lines: Vec<_> = message.lines().map(harmless).collect();
+        output::note(format!("{ERROR}error{ERROR:#}: {}", lines.join("\n")));
+    }
+    ExitCode::from(failure.status())
 }

@@ -2,11 +2,16 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::sync::{Mutex, PoisonError};
 
 use clap::ValueEnum;
+use indicatif::ProgressBar;
 use serde::Serialize;
 
 use crate::failure::Failure;
+
+/// The live progress at the foot of the terminal, while there is one.
+static LIVE: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// The form of a report.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -32,10 +37,19 @@ pub fn report(line: impl Display) -> Result<(), Failure> {
     write(anstream::stdout().lock(), format!("{line}\n").as_bytes())
 }
 
-/// Writes a line to standard error.
+/// Writes a line to standard error, above any live progress.
 pub fn note(line: impl Display) {
     // There is nowhere left to report that this failed.
-    let _ = anstream::stderr().lock().write_all(format!("{line}\n").as_bytes());
+    let write = || _ = anstream::stderr().lock().write_all(format!("{line}\n").as_bytes());
+    match &*LIVE.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+/// Says which live progress later notes must stay above, if any.
+pub fn set_live_progress(bar: Option<ProgressBar>) {
+    *LIVE.lock().unwrap_or_else(PoisonError::into_inner) = bar;
 }
 
 fn write(mut stream: impl Write, bytes: &[u8]) -> Result<(), Failure> {

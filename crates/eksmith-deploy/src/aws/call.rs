@@ -1,12 +1,15 @@
 //! The one way to send a request, and what its errors become.
 
+use aws_sdk_sts::operation::RequestId;
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::{ErrorMetadata, ProvideErrorMetadata};
 
-use super::Aws;
+use super::{Aws, IamAction};
 use crate::{Error, Result};
 
+// Services spell the same fault differently. EC2 API Reference, "Error codes" and "Common Error Types", has
+// some of these codes, and the SDK's `aws_runtime::retries::classifiers` those of throttling.
 const EXPIRED: [&str; 3] = ["ExpiredToken", "ExpiredTokenException", "RequestExpired"];
 const UNKNOWN_KEY: [&str; 6] = [
     "AuthFailure",
@@ -23,10 +26,10 @@ const THROTTLED: [&str; 5] =
 impl Aws {
     /// Runs `request` under the shared cap: a builder's `send()`, or a paginator's `send().try_collect()`.
     ///
-    /// `action` is the IAM action that it needs, such as `eks:DescribeCluster`.
+    /// `action` is the IAM action that it needs.
     pub(crate) fn call<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
         &self,
-        action: &'static str,
+        action: IamAction,
         request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
     ) -> impl Future<Output = Result<T>> {
         let request = self.call_at_once(action, request);
@@ -39,11 +42,11 @@ impl Aws {
     /// The same without waiting for a place, for the lease, which must not expire in a queue.
     pub(crate) fn call_at_once<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
         &self,
-        action: &'static str,
+        action: IamAction,
         request: impl Future<Output = Result<T, SdkError<E, HttpResponse>>>,
     ) -> impl Future<Output = Result<T>> {
         // The SDK's futures are tens of kilobytes, which would add up in every caller's own.
-        let request = Box::pin(request);
+        let (action, request) = (action.name(), Box::pin(request));
         async move {
             self.0.credentials.get().await?;
             request.await.map_err(|error| match &error {
@@ -51,7 +54,11 @@ impl Aws {
                 SdkError::ConstructionFailure(_) => {
                     Error::Failed(format!("{action} cannot be sent: {}", root_cause(&error)))
                 }
-                _ => Error::Unreachable { action, cause: root_cause(&error) },
+                _ => Error::Unreachable {
+                    action,
+                    cause: root_cause(&error),
+                    request_id: error.request_id().map(String::from),
+                },
             })
         }
     }
@@ -64,17 +71,18 @@ fn refusal(action: &'static str, answer: &ErrorMetadata, response: &HttpResponse
     // EC2 appends a kilobyte that only an administrator can decode.
     let message = message.split("Encoded authorization failure message").next().unwrap_or(message);
     let message = message.trim().trim_end_matches('.').to_owned();
+    let request_id = response.request_id().map(String::from);
     let among = |codes: &[&str]| codes.contains(&code.as_str());
     if among(&EXPIRED) {
-        Error::ExpiredCredentials
+        Error::ExpiredCredentials { request_id }
     } else if among(&UNKNOWN_KEY) {
-        Error::BadCredentials { cause: message }
+        Error::BadCredentials { cause: message, request_id }
     } else if among(&DENIED) || status == 403 {
-        Error::Denied { action, code, message }
+        Error::Denied { action, code, message, request_id }
     } else if among(&THROTTLED) || status == 429 || status >= 500 {
-        Error::Overloaded { action, code, message }
+        Error::Overloaded { action, code, message, request_id }
     } else {
-        Error::Refused { action, code, message }
+        Error::Refused { action, code, message, request_id }
     }
 }
 
@@ -84,4 +92,10 @@ pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     let sentences = chain.filter(|error| !error.is::<ErrorMetadata>()).map(ToString::to_string);
     sentences.last().unwrap_or_default().trim().to_owned()
+}
+
+/// The id of the request that failed, if any of an error's sources is AWS's answer.
+pub(super) fn request_id_within(error: &(dyn std::error::Error + 'static)) -> Option<String> {
+    let mut chain = std::iter::successors(Some(error), |error| error.source());
+    chain.find_map(|error| error.downcast_ref::<ErrorMetadata>()?.request_id()).map(String::from)
 }

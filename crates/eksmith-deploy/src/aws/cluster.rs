@@ -5,7 +5,7 @@ use eksmith_core::facts::{EndpointAccess, LiveCluster};
 use eksmith_core::model::{Target, Version};
 use eksmith_kube::{Endpoint, Kube};
 
-use super::Aws;
+use super::{Aws, IamAction};
 use crate::error::OrAbsent;
 use crate::{Error, Result};
 
@@ -13,7 +13,7 @@ impl Aws {
     /// The cluster of this name, if there is one.
     pub async fn describe_cluster(&self, name: &str) -> Result<Option<LiveCluster>> {
         let request = self.eks().describe_cluster().name(name).send();
-        let reply = self.call("eks:DescribeCluster", request).await.or_absent()?;
+        let reply = self.call(IamAction::EksDescribeCluster, request).await.or_absent()?;
         reply.and_then(|reply| reply.cluster).map(live_cluster).transpose()
     }
 

@@ -12,8 +12,8 @@ use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvid
 use eksmith_kube::token::{self, Token};
 use tokio::sync::Mutex;
 
-use super::Aws;
-use super::call::root_cause;
+use super::call::{request_id_within, root_cause};
+use super::{Aws, call_log, transport};
 use crate::{Error, Result};
 
 /// How long before their end credentials are renewed.
@@ -58,13 +58,18 @@ impl CachedCredentials {
         let loading = self.chain.as_ref().ok_or_else(missing)?.provide_credentials();
         match tokio::time::timeout(LOAD_TIMEOUT, loading).await {
             Ok(Ok(credentials)) if lasts(&credentials, Duration::ZERO) => Ok(credentials),
-            Ok(Ok(_)) => Err(Error::ExpiredCredentials),
+            Ok(Ok(_)) => Err(Error::ExpiredCredentials { request_id: None }),
             Ok(Err(CredentialsError::CredentialsNotLoaded(_))) => Err(missing()),
-            Ok(Err(error)) => Err(match root_cause(&error) {
-                cause if cause.to_lowercase().contains("expired") => Error::ExpiredCredentials,
-                cause => Error::BadCredentials { cause },
+            Ok(Err(error)) => Err(match (root_cause(&error), request_id_within(&error)) {
+                // The providers have no type for it.
+                (cause, request_id) if cause.to_lowercase().contains("expired") => {
+                    Error::ExpiredCredentials { request_id }
+                }
+                (cause, request_id) => Error::BadCredentials { cause, request_id },
             }),
-            Err(_) => Err(Error::BadCredentials { cause: "their provider did not answer".into() }),
+            Err(_) => {
+                Err(Error::BadCredentials { cause: "their provider did not answer".into(), request_id: None })
+            }
         }
     }
 }
@@ -76,7 +81,7 @@ fn of_profile(config: &SdkConfig, name: &str) -> SharedCredentialsProvider {
         .with_use_fips(config.use_fips())
         .with_use_dual_stack(config.use_dual_stack())
         .with_behavior_version(config.behavior_version())
-        .with_http_client(super::transport::http_client());
+        .with_http_client(call_log::for_credentials(transport::http_client()));
     SharedCredentialsProvider::new(
         ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(name).build(),
     )

@@ -9,11 +9,12 @@ use eksmith_core::model::{GroupKind, Pairs, Taint, TaintEffect, Target, Version}
 use eksmith_core::plan::GroupRef;
 use futures::future::try_join_all;
 
-use super::{Aws, pairs};
+use super::{Aws, IamAction, pairs};
 use crate::Result;
 use crate::error::OrAbsent;
 
 /// The most names that DescribeAutoScalingGroups takes, and the most groups that it returns.
+/// Auto Scaling API Reference, "DescribeAutoScalingGroups".
 const NAMES_PER_CALL: usize = 100;
 
 /// An Auto Scaling group.
@@ -75,7 +76,7 @@ impl Aws {
     /// A managed group as EKS alone sees it, without its Auto Scaling group's tags and instances.
     pub(crate) async fn managed_group(&self, target: &Target, name: &str) -> Result<Option<LiveGroup>> {
         let request = self.eks().describe_nodegroup().cluster_name(&target.name).nodegroup_name(name).send();
-        let reply = self.call("eks:DescribeNodegroup", request).await.or_absent()?;
+        let reply = self.call(IamAction::EksDescribeNodegroup, request).await.or_absent()?;
         Ok(reply.and_then(|reply| reply.nodegroup).map(managed))
     }
 
@@ -85,7 +86,7 @@ impl Aws {
             let request = self.autoscaling().describe_auto_scaling_groups();
             let request = request.set_auto_scaling_group_names(Some(names.to_vec()));
             let pages = request.max_records(NAMES_PER_CALL as i32).into_paginator().items().send();
-            self.call("autoscaling:DescribeAutoScalingGroups", pages.try_collect())
+            self.call(IamAction::AutoScalingDescribeAutoScalingGroups, pages.try_collect())
         }))
         .await?;
         Ok(pages.iter().flatten().map(scaling_group).map(|group| (group.name.clone(), group)).collect())
@@ -100,7 +101,7 @@ impl Aws {
         let request = self.autoscaling().describe_auto_scaling_groups().max_records(NAMES_PER_CALL as i32);
         let request = request.filters(Filter::builder().name(format!("tag:{key}")).values(value).build());
         let groups = request.into_paginator().items().send().try_collect();
-        let groups = self.call("autoscaling:DescribeAutoScalingGroups", groups).await?;
+        let groups = self.call(IamAction::AutoScalingDescribeAutoScalingGroups, groups).await?;
         Ok(groups.iter().map(scaling_group).collect())
     }
 }

@@ -9,11 +9,11 @@ use eksmith_core::preflight::{ImageFacts, LaunchTemplate};
 use futures::future::try_join_all;
 
 use super::vpc::{filter, filtered};
-use super::{Aws, pairs};
+use super::{Aws, IamAction, pairs};
 use crate::error::OrAbsent;
 use crate::{Error, Result};
 
-/// The most names that one `GetParameters` call takes.
+/// The most names that one `GetParameters` call takes. SSM API Reference, "GetParameters".
 const PARAMETERS_PER_CALL: usize = 10;
 
 impl Aws {
@@ -21,7 +21,7 @@ impl Aws {
     pub(crate) async fn hardware(&self, types: Vec<String>) -> Result<BTreeMap<String, Hardware>> {
         let call = |filter| {
             let pages = self.ec2().describe_instance_types().filters(filter).into_paginator();
-            self.call("ec2:DescribeInstanceTypes", pages.items().send().try_collect())
+            self.call(IamAction::Ec2DescribeInstanceTypes, pages.items().send().try_collect())
         };
         let found = filtered("instance-type", &types, call).await?;
         Ok(found
@@ -35,7 +35,7 @@ impl Aws {
         let call = |filter| {
             let request = self.ec2().describe_instance_type_offerings().filters(filter);
             let pages = request.location_type(LocationType::AvailabilityZone).into_paginator();
-            self.call("ec2:DescribeInstanceTypeOfferings", pages.items().send().try_collect())
+            self.call(IamAction::Ec2DescribeInstanceTypeOfferings, pages.items().send().try_collect())
         };
         let mut zones = BTreeMap::<_, BTreeSet<_>>::new();
         for offering in filtered("instance-type", &types, call).await? {
@@ -47,9 +47,10 @@ impl Aws {
     }
 
     /// Asked by id, since a filter would search every public image and miss the deprecated ones.
+    /// EC2 API Reference, "DescribeImages".
     pub(crate) async fn image(&self, id: String) -> Result<Option<ImageFacts>> {
         let request = self.ec2().describe_images().image_ids(id).send();
-        let reply = absent_if(self.call("ec2:DescribeImages", request).await, "InvalidAMIID")?;
+        let reply = absent_if(self.call(IamAction::Ec2DescribeImages, request).await, "InvalidAMIID")?;
         let image = reply.and_then(|reply| reply.images?.pop());
         Ok(image.map(|image| {
             let root =
@@ -69,8 +70,8 @@ impl Aws {
         (id, version): (String, u32),
     ) -> Result<Option<LaunchTemplate>> {
         let request = self.ec2().describe_launch_template_versions().launch_template_id(id);
-        let reply =
-            self.call("ec2:DescribeLaunchTemplateVersions", request.versions(version.to_string()).send());
+        let reply = self
+            .call(IamAction::Ec2DescribeLaunchTemplateVersions, request.versions(version.to_string()).send());
         let reply = absent_if(reply.await, "InvalidLaunchTemplateId")?;
         Ok(reply
             .and_then(|reply| reply.launch_template_versions?.pop()?.launch_template_data)
@@ -79,30 +80,34 @@ impl Aws {
 
     pub(crate) async fn has_key_pair(&self, name: String) -> Result<bool> {
         let request = self.ec2().describe_key_pairs().key_names(name).send();
-        let reply = self.call("ec2:DescribeKeyPairs", request).await.or_absent()?;
+        let reply = self.call(IamAction::Ec2DescribeKeyPairs, request).await.or_absent()?;
         Ok(reply.is_some_and(|reply| !reply.key_pairs().is_empty()))
     }
 
     pub(crate) async fn has_placement_group(&self, name: String) -> Result<bool> {
         let request = self.ec2().describe_placement_groups().filters(filter("group-name", &[name])).send();
-        Ok(!self.call("ec2:DescribePlacementGroups", request).await?.placement_groups().is_empty())
+        Ok(!self.call(IamAction::Ec2DescribePlacementGroups, request).await?.placement_groups().is_empty())
     }
 
     pub(crate) async fn default_volume_key(&self) -> Result<String> {
-        let reply = self.call("ec2:GetEbsDefaultKmsKeyId", self.ec2().get_ebs_default_kms_key_id().send());
+        let reply =
+            self.call(IamAction::Ec2GetEbsDefaultKmsKeyId, self.ec2().get_ebs_default_kms_key_id().send());
         Ok(reply.await?.kms_key_id.unwrap_or_else(|| "alias/aws/ebs".into()))
     }
 
     pub(crate) async fn volumes_always_encrypted(&self) -> Result<bool> {
-        let reply =
-            self.call("ec2:GetEbsEncryptionByDefault", self.ec2().get_ebs_encryption_by_default().send());
+        let reply = self
+            .call(IamAction::Ec2GetEbsEncryptionByDefault, self.ec2().get_ebs_encryption_by_default().send());
         Ok(reply.await?.ebs_encryption_by_default == Some(true))
     }
 
     /// The values of those SSM parameters that exist.
     pub(crate) async fn parameters(&self, names: Vec<String>) -> Result<Pairs> {
         let calls = names.chunks(PARAMETERS_PER_CALL).map(|names| {
-            self.call("ssm:GetParameters", self.ssm().get_parameters().set_names(Some(names.to_vec())).send())
+            self.call(
+                IamAction::SsmGetParameters,
+                self.ssm().get_parameters().set_names(Some(names.to_vec())).send(),
+            )
         });
         let replies = try_join_all(calls).await?;
         Ok(pairs(replies.iter().flat_map(|reply| reply.parameters()).map(|it| (it.name(), it.value()))))

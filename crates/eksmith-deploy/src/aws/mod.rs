@@ -1,6 +1,8 @@
 //! Thin adapters over the AWS SDK. Every request goes through [`Aws::call`].
 
+mod actions;
 mod call;
+mod call_log;
 mod cluster;
 mod credentials;
 mod groups;
@@ -21,6 +23,7 @@ use aws_config::{AppName, BehaviorVersion, SdkConfig};
 use eksmith_core::model::{Pairs, Region};
 use tokio::sync::{Semaphore, watch};
 
+use actions::IamAction;
 use credentials::CachedCredentials;
 pub(crate) use groups::ScalingGroup;
 pub(crate) use stacks::StackView;
@@ -48,7 +51,7 @@ impl Aws {
     pub async fn connect(region: &Region, profile: Option<&str>) -> Self {
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .region(aws_config::Region::new(region.0.clone()))
-            .http_client(transport::http_client())
+            .http_client(call_log::for_credentials(transport::http_client()))
             .identity_cache(IdentityCache::no_cache());
         if let Some(profile) = profile {
             loader = loader.profile_name(profile);
@@ -59,6 +62,7 @@ impl Aws {
         let mut config = loaded
             .into_builder()
             .credentials_provider(credentials.shared())
+            .http_client(transport::http_client())
             .retry_config(transport::retries())
             .timeout_config(transport::timeouts());
         config.set_app_name(AppName::new(concat!("eksmith-", env!("CARGO_PKG_VERSION"))).ok());
@@ -102,7 +106,8 @@ macro_rules! clients {
                 self.0.clients.$service.get_or_init(|| {
                     let config = $sdk::config::Builder::from(&self.0.config)
                         .retry_partition(transport::retry_partition())
-                        .retry_classifier(transport::Hopeless::default());
+                        .retry_classifier(transport::NoFutileRetries::default())
+                        .interceptor(call_log::EveryAttempt);
                     $sdk::Client::from_conf(config.build())
                 })
             })*

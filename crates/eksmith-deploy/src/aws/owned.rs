@@ -7,7 +7,7 @@ use eksmith_core::names;
 use eksmith_core::stack::{FORMAT, output};
 use serde_json::Value;
 
-use super::{Aws, live_stack};
+use super::{Aws, IamAction, live_stack};
 use crate::{Error, Result};
 
 impl Aws {
@@ -18,7 +18,7 @@ impl Aws {
         let mut token = None;
         loop {
             let request = self.cloudformation().describe_stacks().set_next_token(token).send();
-            let page = self.call("cloudformation:DescribeStacks", request).await?;
+            let page = self.call(IamAction::CloudFormationDescribeStacks, request).await?;
             page.stacks().iter().try_for_each(|stack| keep(stack, target, &mut live))?;
             token = page.next_token.filter(|token| !token.is_empty());
             if token.is_none() {
@@ -30,7 +30,7 @@ impl Aws {
     /// The template that a stack was last given.
     pub(crate) async fn stored_template(&self, stack: &str) -> Result<Value> {
         let request = self.cloudformation().get_template().stack_name(stack).send();
-        let reply = self.call("cloudformation:GetTemplate", request).await?;
+        let reply = self.call(IamAction::CloudFormationGetTemplate, request).await?;
         serde_json::from_str(reply.template_body().unwrap_or_default()).map_err(|_| {
             Error::Failed(format!(
                 "stack {stack} has a template that eksmith did not write, as it is not JSON"
@@ -54,9 +54,7 @@ fn keep(stack: &Stack, target: &Target, live: &mut Live) -> Result<()> {
     let name = stack.stack_name().unwrap_or_default();
     let is_readable = |format: &str| format.parse().is_ok_and(|format: u32| format <= FORMAT);
     let stack = live_stack(stack).filter(|stack| stack.output(output::FORMAT).is_none_or(is_readable));
-    let stack = stack.ok_or_else(|| {
-        Error::Failed(format!("stack {name} was written by a newer eksmith than this one\nUpgrade eksmith."))
-    })?;
+    let stack = stack.ok_or_else(|| Error::NewerFormat { stack: name.to_owned() })?;
     live.stacks.insert(name.to_owned(), stack);
     Ok(())
 }

@@ -6,7 +6,7 @@ use eksmith_core::facts::LiveStack;
 use eksmith_core::model::Pairs;
 use eksmith_core::names;
 
-use super::{Aws, pairs};
+use super::{Aws, IamAction, pairs};
 use crate::Result;
 use crate::error::OrAbsent;
 
@@ -53,7 +53,7 @@ impl Aws {
 
     async fn find_stack(&self, name: &str) -> Result<Option<Stack>> {
         let request = self.cloudformation().describe_stacks().stack_name(name).send();
-        let reply = self.call("cloudformation:DescribeStacks", request).await.or_absent()?;
+        let reply = self.call(IamAction::CloudFormationDescribeStacks, request).await.or_absent()?;
         // Asked by id, CloudFormation also describes a stack that is gone.
         Ok(reply.and_then(|reply| reply.stacks?.pop()).filter(|stack| status(stack) != "DELETE_COMPLETE"))
     }

@@ -63,12 +63,12 @@ pub fn retry_partition() -> RetryPartition {
 /// A service that has never answered is at a wrong address, not in an outage. And credentials that AWS calls
 /// expired would be sent again as they are.
 #[derive(Debug, Default)]
-pub struct Hopeless {
+pub struct NoFutileRetries {
     answered: AtomicBool,
     misses: AtomicU32,
 }
 
-impl ClassifyRetry for Hopeless {
+impl ClassifyRetry for NoFutileRetries {
     fn classify_retry(&self, context: &InterceptorContext) -> RetryAction {
         if context.response().is_some() {
             self.answered.store(true, Ordering::Relaxed);
@@ -94,6 +94,6 @@ impl ClassifyRetry for Hopeless {
     }
 
     fn name(&self) -> &'static str {
-        "hopeless"
+        "no futile retries"
     }
 }

@@ -8,11 +8,11 @@ use eksmith_core::preflight::{DefaultRoute, RouteTable, Routes, SecurityGroup, S
 use futures::future::{try_join, try_join_all};
 use ipnet::IpNet;
 
-use super::{Aws, pairs};
+use super::{Aws, IamAction, pairs};
 use crate::Result;
 use crate::error::OrAbsent;
 
-/// The most values that EC2 takes in one call's filters.
+/// The most values that EC2 takes in one call's filters. Its error `FilterLimitExceeded` gives the number.
 const FILTER_VALUES: usize = 200;
 
 /// Unlike a list of ids, a filter does not fail the whole call for one that does not exist.
@@ -34,7 +34,7 @@ impl Aws {
     /// The region's ordinary zones, sorted by id.
     pub(crate) async fn zones(&self) -> Result<Vec<Zone>> {
         let request = self.ec2().describe_availability_zones().send();
-        let reply = self.call("ec2:DescribeAvailabilityZones", request).await?;
+        let reply = self.call(IamAction::Ec2DescribeAvailabilityZones, request).await?;
         let ordinary = reply.availability_zones.into_iter().flatten();
         let mut zones: Vec<_> = ordinary
             .filter(|zone| zone.zone_type().is_none_or(|kind| kind == "availability-zone"))
@@ -49,7 +49,7 @@ impl Aws {
     pub(crate) async fn subnets(&self, ids: Vec<String>) -> Result<BTreeMap<String, SubnetFacts>> {
         let call = |filter| {
             let pages = self.ec2().describe_subnets().filters(filter).into_paginator();
-            self.call("ec2:DescribeSubnets", pages.items().send().try_collect())
+            self.call(IamAction::Ec2DescribeSubnets, pages.items().send().try_collect())
         };
         let subnets = filtered("subnet-id", &ids, call).await?.into_iter().filter_map(|subnet| {
             let facts = SubnetFacts {
@@ -69,7 +69,7 @@ impl Aws {
 
     pub(crate) async fn vpc_ranges(&self, vpc: String) -> Result<Option<Vec<IpNet>>> {
         let request = self.ec2().describe_vpcs().filters(filter("vpc-id", &[vpc])).send();
-        let reply = self.call("ec2:DescribeVpcs", request).await?;
+        let reply = self.call(IamAction::Ec2DescribeVpcs, request).await?;
         Ok(reply.vpcs().first().map(|vpc| {
             let associated = vpc.cidr_block_association_set().iter().filter(|block| {
                 let state = block.cidr_block_state().and_then(|state| state.state());
@@ -84,7 +84,7 @@ impl Aws {
     pub(crate) async fn vpc_dns(&self, vpc: String) -> Result<bool> {
         let ask = |attribute| {
             let request = self.ec2().describe_vpc_attribute().vpc_id(&vpc).attribute(attribute).send();
-            self.call("ec2:DescribeVpcAttribute", request)
+            self.call(IamAction::Ec2DescribeVpcAttribute, request)
         };
         let (support, names) =
             try_join(ask(VpcAttributeName::EnableDnsSupport), ask(VpcAttributeName::EnableDnsHostnames))
@@ -96,7 +96,7 @@ impl Aws {
     pub(crate) async fn routes(&self, vpc: String) -> Result<Routes> {
         let pages = self.ec2().describe_route_tables().filters(filter("vpc-id", &[vpc])).into_paginator();
         let mut routes = Routes::default();
-        for table in self.call("ec2:DescribeRouteTables", pages.items().send().try_collect()).await? {
+        for table in self.call(IamAction::Ec2DescribeRouteTables, pages.items().send().try_collect()).await? {
             let id = table.route_table_id().unwrap_or_default().to_owned();
             let facts = RouteTable { id, default_route: default_route(table.routes()) };
             for association in table.associations() {
@@ -111,7 +111,8 @@ impl Aws {
 
     pub(crate) async fn vpc_endpoints(&self, vpc: String) -> Result<Vec<VpcEndpoint>> {
         let pages = self.ec2().describe_vpc_endpoints().filters(filter("vpc-id", &[vpc])).into_paginator();
-        let endpoints = self.call("ec2:DescribeVpcEndpoints", pages.items().send().try_collect()).await?;
+        let endpoints =
+            self.call(IamAction::Ec2DescribeVpcEndpoints, pages.items().send().try_collect()).await?;
         let region = format!(".{}.", self.region());
         let facts = endpoints.iter().filter_map(|endpoint| {
             let state = endpoint.state().map_or("available", |state| state.as_str()).to_lowercase();
@@ -129,7 +130,7 @@ impl Aws {
     pub(crate) async fn security_groups(&self, ids: Vec<String>) -> Result<BTreeMap<String, SecurityGroup>> {
         let call = |filter| {
             let pages = self.ec2().describe_security_groups().filters(filter).into_paginator();
-            self.call("ec2:DescribeSecurityGroups", pages.items().send().try_collect())
+            self.call(IamAction::Ec2DescribeSecurityGroups, pages.items().send().try_collect())
         };
         let groups = filtered("group-id", &ids, call).await?;
         Ok(groups.iter().filter_map(|group| Some((group.group_id.clone()?, security_group(group)))).collect())
@@ -138,7 +139,7 @@ impl Aws {
     /// The VPC of a target group.
     pub(crate) async fn target_group(&self, arn: String) -> Result<Option<String>> {
         let request = self.elbv2().describe_target_groups().target_group_arns(arn).send();
-        let reply = self.call("elasticloadbalancing:DescribeTargetGroups", request).await.or_absent()?;
+        let reply = self.call(IamAction::ElbDescribeTargetGroups, request).await.or_absent()?;
         Ok(reply.and_then(|reply| reply.target_groups?.pop()).map(|group| group.vpc_id.unwrap_or_default()))
     }
 }

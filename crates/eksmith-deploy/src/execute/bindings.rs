@@ -49,7 +49,7 @@ impl<'a> Task<'a> {
                     Ok(live.map_or(size.desired, |live| size.settle(live.desired)).to_string())
                 }
                 Binding::Previous => {
-                    Err(Error::Failed("the plan is damaged: only a parameter has a previous value".into()))
+                    Err(Error::PlanDamaged { reason: "only a parameter has a previous value".into() })
                 }
             }
         };

@@ -37,9 +37,10 @@ impl Task<'_> {
     }
 
     /// Waits out the control plane's running updates, of which its status does not always tell.
+    /// Reported in aws/aws-cdk#33452.
     pub(super) async fn await_cluster_updates(self) -> Result<()> {
         let cluster = &self.target.name;
-        let mut past = self.run.past_updates.lock().await;
+        let mut past = self.run.finished_updates.lock().await;
         let mut ids = self.aws.cluster_updates(cluster).await?;
         ids.retain(|id| !past.contains(id));
         try_join_all(ids.iter().map(|id| {
@@ -63,15 +64,13 @@ impl Task<'_> {
             match self.aws.update_state(&self.target.name, group, id).await? {
                 UpdateState::Running => Ok(None),
                 UpdateState::Done => Ok(Some(())),
-                UpdateState::Failed(cause) => {
-                    Err(Error::Failed(format!("EKS's update {id} failed: {cause}")))
-                }
+                UpdateState::Failed(cause) => Err(Error::UpdateFailed { id: id.to_owned(), cause }),
             }
         };
         self.run.pace.until(look).await
     }
 
-    /// Described afresh, since EKS refuses an update that changes nothing.
+    /// Described afresh, since EKS refuses an update that changes nothing. Reported in aws/aws-cdk#21439.
     async fn idle_cluster(self) -> Result<LiveCluster> {
         let name = &self.target.name;
         self.await_cluster_updates().await?;

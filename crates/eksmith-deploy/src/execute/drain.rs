@@ -22,7 +22,7 @@ pub async fn drain_groups(
     on_event: impl FnMut(DrainEvent) + Send,
 ) -> Result<DrainReport> {
     let (kube, instances) = instances_of(aws, target, keys).await?;
-    kube.drain(Targets::instances(instances), options, on_event).await.map_err(with_way_out)
+    kube.drain(Targets::instances(instances), options, on_event).await.map_err(Error::from)
 }
 
 /// Lets pods onto the nodes of these groups again, and returns the names of those that were cordoned.
@@ -40,9 +40,7 @@ async fn instances_of(aws: &Aws, target: &Target, keys: &[String]) -> Result<(Ku
         aws.scaling_groups_tagged(names::OWNER_TAG, &owner)
     )?;
     all.extend(managed);
-    let missing = |what| {
-        Error::Failed(format!("{what} does not exist in {}\nRun `eksmith apply` first.", target.region))
-    };
+    let missing = |what| Error::NotApplied { what, region: target.region.to_string() };
     let kube = aws.kube(target, &cluster.ok_or_else(|| missing(format!("cluster {}", target.name)))?)?;
     let mut instances = BTreeSet::new();
     for key in keys {
@@ -56,15 +54,6 @@ async fn instances_of(aws: &Aws, target: &Target, keys: &[String]) -> Result<(Ku
         instances.extend(generations.into_iter().flat_map(ScalingGroup::instance_ids));
     }
     Ok((kube, Vec::from_iter(instances)))
-}
-
-fn with_way_out(error: eksmith_kube::Error) -> Error {
-    match error {
-        eksmith_kube::Error::DrainTimedOut { .. } => Error::Failed(format!(
-            "{error}\nNo node was stopped. Make room under the budget and repeat the command, or pass --force."
-        )),
-        other => other.into(),
-    }
 }
 
 impl Task<'_> {
@@ -111,7 +100,7 @@ impl Task<'_> {
             if done > 0 {
                 sleep(update.pause).await;
             }
-            kube.drain(Targets::instances(instances), options, on_event).await.map_err(with_way_out)
+            kube.drain(Targets::instances(instances), options, on_event).await.map_err(Error::from)
         };
         self.run.unless_interrupted(work).await?;
         self.progress(stage(done + instances.len()));

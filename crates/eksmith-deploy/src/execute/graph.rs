@@ -15,7 +15,7 @@ pub async fn run<Work: Future<Output = Result<()>>>(
     for (step, needs) in after.iter().enumerate() {
         // A saved plan may have been edited.
         if needs.iter().any(|need| *need >= step) {
-            return Err(Error::Failed(format!("the plan is damaged: step {step} waits for a later one")));
+            return Err(Error::PlanDamaged { reason: format!("step {step} waits for a later one") });
         }
         needs.iter().for_each(|need| dependents[*need].push(step));
     }

@@ -8,7 +8,7 @@ use eksmith_core::names::{self, PAUSED_TAG};
 use eksmith_core::plan::GroupRef;
 
 use super::Task;
-use super::pace::patiently;
+use super::pace::through_outages;
 use crate::aws::ScalingGroup;
 use crate::aws::write::Bounds;
 use crate::{Error, Result};
@@ -32,7 +32,7 @@ impl Task<'_> {
     }
 
     pub(super) async fn reread(self, live: &ScalingGroup) -> Result<ScalingGroup> {
-        patiently(|| self.aws.scaling_group(&live.name)).await?.ok_or_else(|| gone(&live.name))
+        through_outages(|| self.aws.scaling_group(&live.name)).await?.ok_or_else(|| gone(&live.name))
     }
 
     /// Gives the group the bounds that `choose` makes of its state, which is read just before the write.
@@ -49,6 +49,7 @@ impl Task<'_> {
         let known_to_eks = self.idle_managed_group(group).await?;
         let live = self.reread(live).await?;
         let mut bounds = choose(&live);
+        // A managed group's maximum is at least 1. EKS API Reference, "NodegroupScalingConfig".
         bounds.max = bounds.max.max(1);
         if bounds == (Bounds { min: known_to_eks.min, desired: known_to_eks.desired, max: known_to_eks.max })
         {
@@ -82,6 +83,7 @@ impl Task<'_> {
     pub(super) async fn retag(self, group: &GroupRef, set: &Pairs, remove: &BTreeSet<String>) -> Result<()> {
         let live = self.existing(group).await?;
         // Removals go first, to make room under the limit of 50.
+        // eksctl keeps to the same, in pkg/cfn/builder/nodegroup.go.
         self.aws.untag_scaling_group(&live, &Vec::from_iter(remove.iter().map(String::as_str))).await?;
         self.aws.tag_scaling_group(&live, set).await
     }
@@ -94,7 +96,9 @@ impl Task<'_> {
         // An autoscaler passes over a full group, where it would wait on one that launches nothing.
         match self.set_bounds(group, &live, |live| Bounds { max: live.desired, ..live.bounds() }).await {
             // EKS takes no update of a group that has failed, and that must not keep it from being removed.
-            Err(error @ (Error::Refused { .. } | Error::Failed(_))) => {
+            Err(
+                error @ (Error::Refused { .. } | Error::UpdateFailed { .. } | Error::DeletedMeanwhile { .. }),
+            ) => {
                 self.warn(format!("its maximum size stays as it is: {error}"));
             }
             other => other?,
@@ -152,5 +156,5 @@ fn paused_by_us(live: &ScalingGroup) -> Vec<String> {
 }
 
 fn gone(group: &str) -> Error {
-    Error::Failed(format!("group {group} was deleted meanwhile\nRepeat the command to make it again."))
+    Error::DeletedMeanwhile { what: format!("group {group}") }
 }

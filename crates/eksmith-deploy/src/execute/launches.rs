@@ -72,7 +72,7 @@ fn likely_cause(evidence: &str) -> Option<&'static str> {
     CAUSES.iter().find(|(words, _)| words.iter().any(|word| evidence.contains(word))).map(|(_, cause)| *cause)
 }
 
-struct Watch<'a> {
+struct LaunchWatch<'a> {
     task: Task<'a>,
     group: &'a GroupRef,
     began: Instant,
@@ -90,7 +90,7 @@ impl Task<'_> {
         group: &GroupRef,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let mut watch = Watch {
+        let mut watch = LaunchWatch {
             task: self,
             group,
             began: Instant::now(),
@@ -103,18 +103,20 @@ impl Task<'_> {
             outcome = work => outcome,
             never = watch.keep_looking() => match never {},
         };
-        let Err(Error::Failed(message)) = outcome else { return outcome };
-        watch.look().await;
-        watch.found.retain(|(_, evidence)| !message.contains(evidence));
-        Err(Error::Failed(match (watch.found.first(), likely_cause(&message)) {
-            (Some((cause, evidence)), _) => format!("{message}\n{}", report(*cause, evidence)),
-            (None, Some(cause))
-                if message.contains("AWS::EKS::Nodegroup") || message.contains("nodes were Ready") =>
-            {
-                format!("{message}\nLikely cause: {cause}")
+        let Err(mut error) = outcome else { return outcome };
+        match &mut error {
+            Error::StackFailed(failure) => {
+                let of_managed_group = failure.resource_type.as_deref() == Some("AWS::EKS::Nodegroup");
+                let suspected = likely_cause(&failure.cause).filter(|_| of_managed_group);
+                failure.notes.extend(watch.diagnose(&failure.cause, suspected).await);
             }
-            (None, _) => message,
-        }))
+            Error::NodesNotReady { diagnosis, .. } => {
+                *diagnosis = watch.diagnose("", Some(NOT_JOINING)).await
+            }
+            Error::InstancesNotStarted { diagnosis, .. } => *diagnosis = watch.diagnose("", None).await,
+            _ => {}
+        }
+        Err(error)
     }
 }
 
@@ -123,13 +125,22 @@ fn report(cause: Option<&str>, evidence: &str) -> String {
     format!("nodes are not coming up: {evidence}{cause}")
 }
 
-impl Watch<'_> {
+impl LaunchWatch<'_> {
     async fn keep_looking(&mut self) -> Infallible {
         loop {
             sleep((self.began.elapsed() / 4).clamp(Duration::from_secs(3), Duration::from_secs(15))).await;
             let known = self.found.len();
             self.look().await;
             self.found[known..].iter().for_each(|(cause, evidence)| self.task.warn(report(*cause, evidence)));
+        }
+    }
+
+    /// What to add to an error that has `said` this much: the first evidence that is news, or else what is `suspected`.
+    async fn diagnose(&mut self, said: &str, suspected: Option<&str>) -> Option<String> {
+        self.look().await;
+        match self.found.iter().find(|(_, evidence)| !said.contains(evidence)) {
+            Some((cause, evidence)) => Some(report(*cause, evidence)),
+            None => suspected.map(|cause| format!("Likely cause: {cause}")),
         }
     }
 

@@ -56,8 +56,7 @@ impl<'a> Task<'a> {
         let unreadable = |error| Error::Failed(format!("cannot read {}: {error}", package.path.display()));
         let bytes = tokio::fs::read(&package.path).await.map_err(unreadable)?;
         if !package.key.contains(&names::digest(&bytes, 64)) {
-            let path = package.path.display();
-            return Err(Error::Failed(format!("{path} has changed since the plan was made\nPlan again.")));
+            return Err(Error::PackageChanged { path: package.path.clone() });
         }
         self.aws.put_object(self.account, &self.resolve(bucket).await?, &package.key, bytes).await
     }

@@ -42,9 +42,9 @@ impl Task<'_> {
     }
 
     /// The same at the start of a sweep, which is never done on someone else's cluster.
-    pub(super) async fn sweeping_ground(self) -> Result<Option<String>> {
+    pub(super) async fn vpc_to_sweep(self) -> Result<Option<String>> {
         if self.target.attach.is_some() {
-            return Err(Error::Failed("the plan is damaged: an attached cluster is never swept".into()));
+            return Err(Error::PlanDamaged { reason: "an attached cluster is never swept".into() });
         }
         self.vpc().await
     }

@@ -18,7 +18,7 @@ pub fn tick(age: Duration) -> Duration {
 }
 
 /// Repeats a read through throttling and outages, since a failed poll is not a failed resource.
-pub async fn patiently<T, Read: Future<Output = Result<T>>>(read: impl Fn() -> Read) -> Result<T> {
+pub async fn through_outages<T, Read: Future<Output = Result<T>>>(read: impl Fn() -> Read) -> Result<T> {
     let began = Instant::now();
     loop {
         match read().await {
@@ -55,15 +55,10 @@ impl Pace {
     ) -> Result<T> {
         let began = Instant::now();
         loop {
-            if let Some(found) = patiently(&look).await? {
+            if let Some(found) = through_outages(&look).await? {
                 return Ok(found);
             }
             self.pause(began).await;
         }
     }
-}
-
-/// A duration as people write it, such as `15m`.
-pub fn brief(duration: Duration) -> String {
-    format!("{:#}", jiff::SignedDuration::from_secs(duration.as_secs() as i64))
 }

@@ -8,7 +8,6 @@ use eksmith_kube::Kube;
 use tokio::time::Instant;
 
 use super::Task;
-use super::pace::brief;
 use crate::aws::ScalingGroup;
 use crate::{Error, Result};
 
@@ -60,10 +59,12 @@ impl Task<'_> {
                     if up >= count {
                         return Ok(());
                     } else if left.is_zero() {
-                        let waited = brief(timeout);
-                        return Err(Error::Failed(format!(
-                            "only {up} of {count} instances started in {waited}"
-                        )));
+                        return Err(Error::InstancesNotStarted {
+                            started: up,
+                            wanted: count,
+                            waited: timeout,
+                            diagnosis: None,
+                        });
                     }
                     self.progress(format!("{up} of {count} instances started"));
                     self.run.pace.pause(began).await;
@@ -80,11 +81,13 @@ impl Task<'_> {
                 if ready >= count {
                     return Ok(());
                 } else if left.is_zero() {
-                    return Err(Error::Failed(format!(
-                        "only {ready} of {count} nodes were Ready after {}; not Ready nodes: {}",
-                        brief(timeout),
-                        waiting.join(", ")
-                    )));
+                    return Err(Error::NodesNotReady {
+                        ready,
+                        wanted: count,
+                        waited: timeout,
+                        missing: waiting,
+                        diagnosis: None,
+                    });
                 }
                 match kube.await_ready(&waiting, (count - ready).div_ceil(4), left.min(WATCH)).await {
                     Err(eksmith_kube::Error::NotReady { .. }) => live = self.reread(&live).await?,

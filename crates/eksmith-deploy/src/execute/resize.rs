@@ -1,4 +1,5 @@
 //! Changing a group's size. Left to choose a node to end, EKS and Auto Scaling would ignore disruption budgets.
+//! For EKS, see its User Guide, managed-node-groups.html.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,11 +9,11 @@ use eksmith_core::facts::LiveInstance;
 use eksmith_core::model::{Size, Update};
 use eksmith_core::names;
 use eksmith_core::plan::GroupRef;
+use eksmith_kube::wording::brief;
 use eksmith_kube::{Kube, NodeInfo};
 use tokio::time::Instant;
 
 use super::Task;
-use super::pace::brief;
 use crate::aws::ScalingGroup;
 use crate::aws::write::Bounds;
 use crate::{Error, Result};

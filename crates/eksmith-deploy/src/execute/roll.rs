@@ -62,11 +62,7 @@ impl Roll<'_> {
         while self.outdated() > 0 {
             let kube = task.run.unless_interrupted(task.run.kube()).await?;
             if self.live.suspended.contains("Launch") {
-                return Err(Error::Failed(format!(
-                    "the Launch process of {} is suspended, so it cannot add nodes\nResume it with `aws \
-                     autoscaling resume-processes`.",
-                    self.live.name
-                )));
+                return Err(Error::LaunchSuspended { group: self.live.name.clone() });
             }
             replaced += self.replace_batch(&kube, replaced).await?;
             self.refresh().await?;
@@ -98,11 +94,15 @@ impl Roll<'_> {
         let wanted = Wanted::UpToDate((target + batch).saturating_sub(outdated) as usize);
         let timeout = self.update.ready_timeout;
         match task.await_nodes(self.group, self.live.clone(), Some(kube), wanted, timeout).await {
-            Err(Error::Failed(cause)) => {
+            Err(
+                cause @ (Error::InstancesNotStarted { .. }
+                | Error::NodesNotReady { .. }
+                | Error::Kubernetes(_)),
+            ) => {
                 if let Err(error) = self.withdraw(kube, target).await {
                     task.warn(format!("the new instances are still there: {error}"));
                 }
-                return Err(Error::Failed(format!("{cause}\nThe old nodes are still serving.")));
+                return Err(Error::RollCalledOff { cause: Box::new(cause) });
             }
             other => other?,
         }

@@ -34,13 +34,13 @@ pub struct Run<'a> {
     /// The cluster's VPC, which is remembered past the cluster's deletion.
     pub vpc: OnceCell<Option<String>>,
     /// The ids of the control plane's updates that are known to be over.
-    pub past_updates: Mutex<BTreeSet<String>>,
+    pub finished_updates: Mutex<BTreeSet<String>>,
     cluster: Mutex<Option<LiveCluster>>,
-    kube: Mutex<Option<Attempt>>,
+    kube: Mutex<Option<KubeAttempt>>,
 }
 
 /// The last try at the Kubernetes API.
-struct Attempt {
+struct KubeAttempt {
     ended: Instant,
     patience: Duration,
     outcome: Result<Kube>,
@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
             pace: Pace::new(),
             outputs: Mutex::default(),
             vpc: OnceCell::new(),
-            past_updates: Mutex::default(),
+            finished_updates: Mutex::default(),
             cluster: Mutex::default(),
             kube: Mutex::default(),
         }
@@ -123,7 +123,7 @@ impl<'a> Run<'a> {
         let asked = Instant::now();
         let mut last = self.kube.lock().await;
         // Steps that queued behind a failed try share it, or they would each wait in turn.
-        let stands = |it: &&Attempt| it.outcome.is_ok() || (it.ended >= asked && it.patience >= patience);
+        let stands = |it: &&KubeAttempt| it.outcome.is_ok() || (it.ended >= asked && it.patience >= patience);
         if let Some(attempt) = last.as_ref().filter(stands) {
             return attempt.outcome.clone();
         }
@@ -131,7 +131,7 @@ impl<'a> Run<'a> {
         let gone = || Error::NoKubernetes(format!("cluster {} does not exist", target.name));
         let kube = self.aws.kube(target, &self.cluster().await?.ok_or_else(gone)?)?;
         let outcome = kube.await_access(patience).await.map(|()| kube).map_err(Error::from);
-        last.insert(Attempt { ended: Instant::now(), patience, outcome }).outcome.clone()
+        last.insert(KubeAttempt { ended: Instant::now(), patience, outcome }).outcome.clone()
     }
 }
 

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep_until};
 
-use super::pace::{patiently, tick};
+use super::pace::{through_outages, tick};
 use crate::aws::StackView;
 use crate::{Aws, Result};
 
@@ -51,7 +51,7 @@ impl StackWatch {
         self.joined.notify_one();
         let _ = woken.await;
         // The listing may lag behind, so only the stack's own description counts.
-        patiently(|| aws.view_stack(id)).await
+        through_outages(|| aws.view_stack(id)).await
     }
 
     /// The stack once CloudFormation has stopped working on it.
@@ -82,7 +82,7 @@ impl StackWatch {
             // Those who join from here on are not judged by a listing older than their request.
             let asking = std::mem::take(&mut *self.waiters());
             // If the listing fails for good, each waiter looks for itself, and meets any fault there.
-            let busy = patiently(|| aws.busy_stacks()).await.unwrap_or_default();
+            let busy = through_outages(|| aws.busy_stacks()).await.unwrap_or_default();
             looked = Instant::now();
             for waiter in asking {
                 if busy.get(&waiter.id) == Some(&waiter.status) && !waiter.wake.is_closed() {

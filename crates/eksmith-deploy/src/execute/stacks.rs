@@ -10,8 +10,8 @@ use tokio::time::Instant;
 
 use super::Task;
 use crate::aws::StackView;
-use crate::aws::write::{ChangeSet, Loss, ResourceFailure};
-use crate::{Error, Result};
+use crate::aws::write::{ChangeSet, ResourceFailure};
+use crate::{Error, Result, StackFailure};
 
 /// How long a stack may go on reading as it did before a request that CloudFormation has accepted.
 const STALE_READS: Duration = Duration::from_secs(30);
@@ -54,23 +54,21 @@ impl<'a> Task<'a> {
         let change_set = self.aws.create_change_set(&self.stack_request(deployment).await?).await?;
         let refusal = match self.run.pace.until(|| self.aws.change_set(name, &change_set)).await? {
             ChangeSet::Empty => None,
-            ChangeSet::Failed { reason } => {
-                Some(format!("CloudFormation refused to update {name}: {reason}"))
-            }
+            ChangeSet::Failed { reason } => Some(Error::ChangeSetFailed { stack: name.clone(), reason }),
             ChangeSet::Ready { mut losses } => {
                 losses.retain(|loss| !may_lose.contains(&loss.logical_id));
                 if losses.is_empty() {
                     self.aws.execute_change_set(name, &change_set).await?;
                     return self.deployed(deployment, &before.id, UPDATE, Some(&before)).await;
                 }
-                Some(unplanned(name, &losses))
+                Some(Error::UnplannedLoss { stack: name.clone(), losses })
             }
         };
         if let Err(error) = self.aws.delete_change_sets(name).await {
             self.warn(format!("change set {change_set} is left on {name}: {error}"));
         }
         self.remember_outputs(before).await;
-        refusal.map_or(Ok(()), |refusal| Err(Error::Failed(refusal)))
+        refusal.map_or(Ok(()), Err)
     }
 
     pub(super) async fn delete_stack(self, name: &str) -> Result<()> {
@@ -92,10 +90,11 @@ impl<'a> Task<'a> {
             return Err(self.failure(&stack, DELETE).await);
         }
         self.progress(format!("{} still in use; sweeping and trying again", in_use.join(", ")));
-        self.free(&in_use).await?;
+        self.sweep_interfaces_holding(&in_use).await?;
         let Some(stack) = self.try_deleting(stack).await? else { return Ok(()) };
         let blockers = self.blockers(&self.resources_in_use(&stack).await?).await?;
-        Err(Error::Failed(format!("{}{blockers}", self.failure(&stack, DELETE).await)))
+        let failure = self.explain(&stack, DELETE).await;
+        Err(Error::StackFailed(Box::new(StackFailure { notes: blockers, ..failure })))
     }
 
     pub(super) async fn continue_rollback(self, name: &str) -> Result<()> {
@@ -117,10 +116,8 @@ impl<'a> Task<'a> {
         let Some(stack) = self.aws.view_stack(name).await? else { return Ok(None) };
         let owner = names::owner(self.target);
         if stack.tags.get(names::OWNER_TAG) != Some(&owner) {
-            let tag = names::OWNER_TAG;
-            return Err(Error::Failed(format!(
-                "stack {name} lacks the tag {tag}={owner}, so it is left alone"
-            )));
+            let tag = format!("{}={owner}", names::OWNER_TAG);
+            return Err(Error::ForeignStack { stack: name.to_owned(), tag });
         }
         if stack.is_busy() {
             self.progress(format!("waiting for an earlier operation ({})", stack.status));
@@ -129,6 +126,7 @@ impl<'a> Task<'a> {
     }
 
     /// EKS takes one update of a cluster at a time, and no deletion during one.
+    /// The first is reported in aws/aws-cdk#33452.
     async fn let_control_plane_finish(self) -> Result<()> {
         if self.step.part.kind == Kind::Cluster { self.await_cluster_updates().await } else { Ok(()) }
     }
@@ -161,7 +159,7 @@ impl<'a> Task<'a> {
                 return Err(self.failure(&stack, operation).await);
             }
             if stack.reason.contains("could not be deleted") {
-                self.warn(format!("something is left over: {}", self.first_cause(&stack, operation).await));
+                self.warn(format!("something is left over: {}", self.explain(&stack, operation).await.cause));
             }
             self.remember_outputs(stack).await;
             Ok(())
@@ -185,7 +183,7 @@ impl<'a> Task<'a> {
             if stack.is_busy() {
                 // A rollback can take many minutes, and its cause is known when it starts.
                 if stack.status.contains("ROLLBACK") && !status.contains("ROLLBACK") {
-                    self.warn(format!("rolling back: {}", self.first_cause(&stack, operation).await));
+                    self.warn(format!("rolling back: {}", self.explain(&stack, operation).await.cause));
                 }
                 status = stack.status;
             } else if status != operation || before != Some(&stack) || began.elapsed() > STALE_READS {
@@ -199,45 +197,48 @@ impl<'a> Task<'a> {
     }
 
     async fn failure(self, stack: &StackView, operation: &str) -> Error {
-        let cause = self.first_cause(stack, operation).await;
-        Error::Failed(format!("{cause}\nStack {} is now {}.", stack.name, stack.status))
+        Error::StackFailed(Box::new(self.explain(stack, operation).await))
     }
 
-    async fn first_cause(self, stack: &StackView, operation: &str) -> String {
-        match self.aws.stack_failures(&stack.id, operation).await {
-            Ok(failures) => first_real_cause(&failures).unwrap_or_else(|| stack.reason.clone()),
-            Err(error) => format!("{} (its events cannot be read: {error})", stack.reason),
+    /// By the first resource that failed, or else by the stack's own reason.
+    async fn explain(self, stack: &StackView, operation: &str) -> StackFailure {
+        let failures = self.aws.stack_failures(&stack.id, operation).await;
+        let first = failures.as_deref().ok().and_then(first_real_failure);
+        StackFailure {
+            stack: stack.name.clone(),
+            status: stack.status.clone(),
+            resource_type: first.map(|first| first.kind.clone()),
+            cause: match &failures {
+                Ok(_) => first.map_or_else(|| stack.reason.clone(), in_short),
+                Err(error) => format!("{} (its events cannot be read: {error})", stack.reason),
+            },
+            reason: first.map_or(&stack.reason, |first| &first.reason).clone(),
+            notes: Vec::new(),
         }
     }
 }
 
 /// Whether it can only be deleted or rolled back further.
+/// CloudFormation User Guide, using-cfn-describing-stacks.html.
 fn has_failed(stack: &StackView) -> bool {
     stack.status.ends_with("_FAILED") || stack.status == "ROLLBACK_COMPLETE"
 }
 
 fn gone(stack: &str) -> Error {
-    Error::Failed(format!("stack {stack} was deleted meanwhile\nRepeat the command to make it again."))
-}
-
-fn unplanned(stack: &str, losses: &[Loss]) -> String {
-    let describe = |loss: &Loss| {
-        format!("{} {} ({})", if loss.replaced { "replace" } else { "remove" }, loss.logical_id, loss.kind)
-    };
-    format!(
-        "the update would {}, which the plan did not show\nStack {stack} is unchanged. Undo the edit that \
-         causes this, or check whether the stack was changed outside eksmith.",
-        losses.iter().map(describe).collect::<Vec<_>>().join(" and ")
-    )
+    Error::DeletedMeanwhile { what: format!("stack {stack}") }
 }
 
 /// One failure makes CloudFormation cancel the resources under way, which it reports as failures too.
-fn first_real_cause(failures: &[ResourceFailure]) -> Option<String> {
+fn first_real_failure(failures: &[ResourceFailure]) -> Option<&ResourceFailure> {
     let is_cancelled = |reason: &str| reason.starts_with("Resource ") && reason.ends_with(" cancelled");
-    let first = failures.iter().find(|failure| !is_cancelled(failure.reason.trim_end_matches('.')))?;
-    let reason = first.reason.trim_start_matches("Resource handler returned message: \"");
-    let noise = [" (Service: ", "\" (RequestToken: "].iter().filter_map(|start| reason.find(start)).min();
-    Some(format!("{} ({}): {}", first.logical_id, first.kind, &reason[..noise.unwrap_or(reason.len())]))
+    failures.iter().find(|failure| !is_cancelled(failure.reason.trim_end_matches('.')))
+}
+
+/// The resource and the service's own sentence, without what CloudFormation wraps around it.
+fn in_short(failure: &ResourceFailure) -> String {
+    let reason = failure.reason.trim_start_matches("Resource handler returned message: \"");
+    let ids = [" (Service: ", "\" (RequestToken: "].iter().filter_map(|start| reason.find(start)).min();
+    format!("{} ({}): {}", failure.logical_id, failure.kind, &reason[..ids.unwrap_or(reason.len())])
 }
 
 #[cfg(test)]
@@ -245,7 +246,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_first_cause_is_no_cancellation_and_has_no_request_ids() {
+    fn the_first_cause_is_no_cancellation_and_is_told_in_short() {
         let failure = |logical_id: &str, reason: &str| ResourceFailure {
             logical_id: logical_id.into(),
             physical_id: String::new(),
@@ -261,8 +262,8 @@ mod tests {
             ),
             failure("Later", "Something else"),
         ];
-        let cause = first_real_cause(&failures).unwrap();
+        let cause = in_short(first_real_failure(&failures).unwrap());
         assert_eq!(cause, "Vpc (AWS::EC2::VPC): The maximum number of VPCs has been reached.");
-        assert_eq!(first_real_cause(&failures[..1]), None);
+        assert!(first_real_failure(&failures[..1]).is_none());
     }
 }

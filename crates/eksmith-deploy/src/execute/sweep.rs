@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use eksmith_core::names;
 use eksmith_core::stack::Kind;
+use eksmith_kube::wording::brief;
 use futures::future::try_join_all;
 use tokio::time::Instant;
 
 use super::Task;
 use super::ownership::{made_by_cluster, within};
-use super::pace::brief;
 use crate::aws::write::BalancerKind;
 use crate::error::OrAbsent;
 use crate::{Error, Result};
@@ -17,11 +17,11 @@ use crate::{Error, Result};
 /// How long the cluster's controllers get to remove their own load balancers, which they do most tidily.
 const CONTROLLERS: Duration = Duration::from_mins(2);
 /// How long a thing may take to go once it has been deleted.
-pub(super) const LINGERING: Duration = Duration::from_mins(10);
+pub(super) const DELETION_TIMEOUT: Duration = Duration::from_mins(10);
 
 impl Task<'_> {
     pub(super) async fn sweep_load_balancers(self) -> Result<()> {
-        let vpc = self.sweeping_ground().await?;
+        let vpc = self.vpc_to_sweep().await?;
         // A broken cluster must not keep itself from being destroyed.
         if let Ok(Ok(kube)) = self.run.kube_if_open().await
             && let Err(error) = kube.delete_load_balancer_objects(CONTROLLERS).await
@@ -40,6 +40,7 @@ impl Task<'_> {
                 try_join_all(kind.into_iter().map(|balancer| async {
                     match self.aws.delete_balancer(balancer).await {
                         // A target group is in use until its load balancer's listeners have gone.
+                        // ELBv2 API Reference, "DeleteTargetGroup".
                         Err(error) if error.code() == Some("ResourceInUse") => Ok(()),
                         other => other,
                     }
@@ -53,7 +54,7 @@ impl Task<'_> {
 
     pub(super) async fn sweep_karpenter(self) -> Result<()> {
         let (aws, target) = (self.aws, self.target);
-        let vpc = self.sweeping_ground().await?;
+        let vpc = self.vpc_to_sweep().await?;
         let owned = format!("tag:{}", names::cluster_tag(target));
         let nodes = within(vpc.as_deref(), &[(&owned, "owned"), ("tag-key", "karpenter.sh/nodepool")]);
         self.until_none_left(|| async {
@@ -117,10 +118,10 @@ impl Task<'_> {
             let found = pass().await?;
             if found.is_empty() {
                 return Ok(Some(()));
-            } else if began.elapsed() > LINGERING {
+            } else if began.elapsed() > DELETION_TIMEOUT {
                 return Err(Error::Failed(format!(
                     "still there after {}: {}",
-                    brief(LINGERING),
+                    brief(DELETION_TIMEOUT),
                     found.join(", ")
                 )));
             }

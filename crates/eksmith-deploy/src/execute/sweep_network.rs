@@ -27,7 +27,7 @@ pub fn filter_for(id: &str) -> Option<(&'static str, &str)> {
 
 impl Task<'_> {
     pub(super) async fn sweep_network(self, security_groups: bool) -> Result<()> {
-        let vpc = self.sweeping_ground().await?;
+        let vpc = self.vpc_to_sweep().await?;
         let (vpc, target) = (vpc.as_deref(), self.target);
         if !security_groups {
             return self.sweep_interfaces(vpc, &[]).await.map(drop);
@@ -36,19 +36,19 @@ impl Task<'_> {
         let of_eks = self.run.cluster().await?.map(|cluster| cluster.security_group_id);
         self.until_none_left(|| async {
             let all = self.sweep_interfaces(vpc, &[]).await?;
-            let is_doomed = |it: &&SecurityGroup| {
+            let is_to_go = |it: &&SecurityGroup| {
                 (made_by_cluster(target, &it.tags) || left_by_group(target, &it.tags))
                     && Some(&it.id) != of_eks.as_ref()
                     && it.name != "default"
             };
-            let passes = all.iter().filter(is_doomed).map(|group| self.delete_security_group(group, &all));
+            let passes = all.iter().filter(is_to_go).map(|group| self.delete_security_group(group, &all));
             Ok(try_join_all(passes.collect::<Vec<_>>()).await?.into_iter().flatten().collect())
         })
         .await
     }
 
     /// Deletes the cluster's detached interfaces that hold these security groups, subnets or VPCs.
-    pub(super) async fn free(self, ids: &[String]) -> Result<()> {
+    pub(super) async fn sweep_interfaces_holding(self, ids: &[String]) -> Result<()> {
         let vpc = self.vpc().await?;
         for filter in ids.iter().filter_map(|id| filter_for(id)) {
             self.sweep_interfaces(vpc.as_deref().filter(|_| filter.0 != "vpc-id"), &[filter]).await?;
@@ -72,22 +72,24 @@ impl Task<'_> {
             return Ok(());
         }
         let blockers = self.blockers(&[vpc.to_owned()]).await?;
-        Err(Error::Failed(format!("the network is still in use, and so stays{blockers}")))
+        Err(Error::NetworkInUse { blockers })
     }
 
     /// A line for each of these security groups, subnets or VPCs that names what still holds it.
-    pub(super) async fn blockers(self, ids: &[String]) -> Result<String> {
+    pub(super) async fn blockers(self, ids: &[String]) -> Result<Vec<String>> {
         let vpc = self.vpc().await?;
         let groups = self.aws.security_groups_where(&within(vpc.as_deref(), &[])).await?;
-        let mut lines = String::new();
+        let mut lines = Vec::new();
         for filter @ (kind, id) in ids.iter().filter_map(|id| filter_for(id)) {
             let holds =
                 |group: &&SecurityGroup| group.admits(id) || (kind == "vpc-id" && group.name != "default");
             let holders = groups.iter().filter(holds).map(|group| format!("{} ({})", group.id, group.name));
             let holders = [self.interfaces_named(filter).await?, holders.collect()].concat();
             if !holders.is_empty() {
-                lines +=
-                    &format!("\n{id} is held by {}. Remove that and repeat the command.", holders.join(", "));
+                lines.push(format!(
+                    "{id} is held by {}. Remove that and repeat the command.",
+                    holders.join(", ")
+                ));
             }
         }
         Ok(lines)
@@ -145,6 +147,7 @@ impl Task<'_> {
             }
             self.aws.stop_admitting(other, id).await?;
         }
+        // An interface or a rule that names the group gives this code. EC2 API Reference, "DeleteSecurityGroup".
         match self.aws.delete_security_group(id).await {
             Err(error) if error.code() == Some("DependencyViolation") => {
                 let holders = self.interfaces_named(("group-id", id)).await?;

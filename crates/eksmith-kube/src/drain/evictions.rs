@@ -10,12 +10,12 @@ use http::Method;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{DrainEvent, Hold};
+use super::DrainEvent;
 use crate::budgets::Budget;
 use crate::client::{CONCURRENCY, Request, backoff};
 use crate::pods::Pod;
 use crate::watch::Watch;
-use crate::{Error, Kube};
+use crate::{Error, Kube, StayReason};
 
 /// Evictions under one budget collide in the API server, which makes the loser sit out half a second.
 /// So the next one starts when the last has been answered, or after this long.
@@ -36,7 +36,7 @@ pub(super) struct Evictions<'a> {
 struct Attempt {
     pod: String,
     budgets: Vec<String>,
-    hold: Hold,
+    why: StayReason,
     refusals: u32,
     /// Absent while a request is under way, and after it has succeeded.
     due: Option<Instant>,
@@ -75,7 +75,7 @@ impl<'a> Evictions<'a> {
             let attempt = self.attempts.entry(pod.metadata.uid.clone()).or_insert_with(|| Attempt {
                 pod: pod.metadata.qualified_name(),
                 budgets: covering(pod),
-                hold: Hold::Stopping,
+                why: StayReason::Stopping,
                 refusals: 0,
                 due: Some(now),
             });
@@ -86,7 +86,7 @@ impl<'a> Evictions<'a> {
             let mut turn = name.map(|name| self.turns.entry(name).or_default());
             if let Some(turn) = &turn {
                 let has_changed = turn.spent_version != budget_version;
-                if matches!(attempt.hold, Hold::Budgets(_))
+                if matches!(attempt.why, StayReason::Budgets(_))
                     && budget.is_none_or(|budget| has_changed && budget.would_release(pod))
                 {
                     due = now;
@@ -138,7 +138,7 @@ impl<'a> Evictions<'a> {
         let error = match answer.result {
             Ok(_) if answer.forced => return Ok(Some(DrainEvent::Deleted { pod, node })),
             Ok(_) => {
-                attempt.hold = Hold::Stopping;
+                attempt.why = StayReason::Stopping;
                 return Ok(Some(DrainEvent::Evicted { pod, node }));
             }
             Err(error) if error.has_status(404) => return Ok(None),
@@ -147,25 +147,29 @@ impl<'a> Evictions<'a> {
             Err(error) => error,
         };
 
-        let (hold, wait, event) = if blames_budget(&error) && !attempt.budgets.is_empty() {
+        let (why, wait, event) = if blames_budget(&error) && !attempt.budgets.is_empty() {
             let budget = attempt.budgets.join(" and ");
             let wait = if attempt.budgets.len() == 1 { RECHECK } else { backoff(attempt.refusals) };
-            (Hold::Budgets(attempt.budgets.clone()), wait, DrainEvent::Blocked { pod, budget })
+            (StayReason::Budgets(attempt.budgets.clone()), wait, DrainEvent::Blocked { pod, budget })
         } else {
             let reason = match error {
                 Error::Refused { message, .. } => message,
                 other => other.to_string(),
             };
-            (Hold::Refused(reason.clone()), backoff(attempt.refusals), DrainEvent::Delayed { pod, reason })
+            (
+                StayReason::Refused(reason.clone()),
+                backoff(attempt.refusals),
+                DrainEvent::Delayed { pod, reason },
+            )
         };
         attempt.refusals += 1;
         attempt.due = Some(Instant::now() + wait);
-        Ok((std::mem::replace(&mut attempt.hold, hold) != attempt.hold).then_some(event))
+        Ok((std::mem::replace(&mut attempt.why, why) != attempt.why).then_some(event))
     }
 
-    pub fn hold_on(&self, pod: &Pod) -> Hold {
+    pub fn why_it_stays(&self, pod: &Pod) -> StayReason {
         let attempt = self.attempts.get(&pod.metadata.uid).filter(|_| !pod.is_terminating());
-        attempt.map_or(Hold::Stopping, |attempt| attempt.hold.clone())
+        attempt.map_or(StayReason::Stopping, |attempt| attempt.why.clone())
     }
 }
 
@@ -189,6 +193,7 @@ fn deletion(pod: &Pod) -> Request {
 }
 
 /// Budgets answer 429, or 500 when they overlap. Only the text tells that from throttling or a fault.
+/// Kubernetes, pkg/registry/core/pod/storage/eviction.go.
 fn blames_budget(error: &Error) -> bool {
     matches!(error, Error::Refused { message, .. }
         if message.contains("disruption budget") || message.contains("PodDisruptionBudget"))

@@ -16,6 +16,7 @@ use crate::{Error, Kube};
 /// Nodes that join during the drain are taken in. An instance that is not a node is passed over.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Targets {
+    /// Ids of EC2 instances.
     pub instance_ids: Vec<String>,
     /// A label selector as kubectl takes it, such as `pool=batch`. It may not be blank.
     pub selector: Option<String>,
@@ -36,6 +37,7 @@ impl Targets {
 /// How far a drain may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct DrainOptions {
+    /// How long the pods get to leave, all nodes together.
     pub timeout: Duration,
     /// Refuses no pod, and once `timeout` is up deletes those that are still held.
     pub force: bool,
@@ -57,17 +59,43 @@ impl Default for DrainOptions {
 #[serde(tag = "event", rename_all = "camelCase")]
 pub enum DrainEvent {
     /// A target that was not cordoned now is.
-    Cordoned { node: String },
+    Cordoned {
+        /// The node's name.
+        node: String,
+    },
     /// A pod was told to stop.
-    Evicted { pod: String, node: String },
+    Evicted {
+        /// The pod's namespace and name.
+        pod: String,
+        /// The node's name.
+        node: String,
+    },
     /// A budget holds a pod. It comes once, however often the eviction is tried.
-    Blocked { pod: String, budget: String },
+    Blocked {
+        /// The pod's namespace and name.
+        pod: String,
+        /// The budget, or those that overlap.
+        budget: String,
+    },
     /// Something else, such as an admission webhook, keeps a pod from being evicted for now.
-    Delayed { pod: String, reason: String },
+    Delayed {
+        /// The pod's namespace and name.
+        pod: String,
+        /// What the API server said.
+        reason: String,
+    },
     /// A forced drain deleted a pod that it could not evict in time.
-    Deleted { pod: String, node: String },
+    Deleted {
+        /// The pod's namespace and name.
+        pod: String,
+        /// The node's name.
+        node: String,
+    },
     /// All that must leave a node has left.
-    NodeDrained { node: String },
+    NodeDrained {
+        /// The node's name.
+        node: String,
+    },
 }
 
 impl fmt::Display for DrainEvent {
@@ -86,47 +114,12 @@ impl fmt::Display for DrainEvent {
 /// What a finished drain did. Lists are sorted.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct DrainReport {
+    /// The names of the nodes that are now empty and cordoned.
     pub nodes: Vec<String>,
+    /// Pods that were evicted.
     pub evicted: Vec<String>,
     /// Pods deleted by force, past their budgets.
     pub deleted: Vec<String>,
-}
-
-/// A pod that keeps a drain from finishing.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Holdout {
-    pub pod: String,
-    pub node: String,
-    pub hold: Hold,
-}
-
-/// Why a pod is still on its node.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Hold {
-    /// No controller would make it again.
-    Unowned,
-    /// Its emptyDir volumes would be lost.
-    EmptyDir,
-    /// The budgets that cover it. Kubernetes never evicts a pod that has more than one.
-    Budgets(Vec<String>),
-    /// What else the API server said against the eviction.
-    Refused(String),
-    /// It has been told to stop, or was about to be.
-    Stopping,
-}
-
-impl fmt::Display for Holdout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let why = match &self.hold {
-            Hold::Unowned => "no controller would make it again",
-            Hold::EmptyDir => "it has data in an emptyDir volume",
-            Hold::Budgets(names) if names.len() == 1 => &format!("held by disruption budget {}", names[0]),
-            Hold::Budgets(names) => &format!("its disruption budgets {} overlap", names.join(" and ")),
-            Hold::Refused(message) => message,
-            Hold::Stopping => "it has not stopped yet",
-        };
-        write!(f, "{} on {} ({why})", self.pod, self.node)
-    }
 }
 
 impl Kube {

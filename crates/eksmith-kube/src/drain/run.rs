@@ -8,9 +8,9 @@ use tokio::time::{Instant, sleep_until};
 
 use super::evictions::{Answer, Evictions};
 use super::view::{TargetNodes, Workloads};
-use super::{DrainEvent, DrainOptions, DrainReport, Hold, Holdout, Targets};
+use super::{DrainEvent, DrainOptions, DrainReport, Targets};
 use crate::pods::Pod;
-use crate::{Error, Kube};
+use crate::{Error, Kube, RemainingPod, StayReason};
 
 /// Pods deleted by force get their grace period to stop, up to this many seconds.
 const LONGEST_FORCED_GRACE: i64 = 300;
@@ -149,9 +149,9 @@ impl<'a> Drain<'a> {
             if force || pod.is_terminating() {
                 None
             } else if pod.controller().is_none() && !evict_unowned {
-                Some(holdout(pod, Hold::Unowned))
+                Some(remaining(pod, StayReason::Unowned))
             } else {
-                (keep_empty_dirs && pod.has_empty_dir()).then(|| holdout(pod, Hold::EmptyDir))
+                (keep_empty_dirs && pod.has_empty_dir()).then(|| remaining(pod, StayReason::EmptyDir))
             }
         };
         let pods: Vec<_> = pods.iter().filter_map(loss).collect();
@@ -160,8 +160,9 @@ impl<'a> Drain<'a> {
 
     fn time_is_up(&mut self, pods: &[&Pod]) -> Result<(), Error> {
         if !self.options.force {
-            let mut pods: Vec<_> = pods.iter().map(|pod| holdout(pod, self.evictions.hold_on(pod))).collect();
-            pods.sort_by_key(|holdout| holdout.hold == Hold::Stopping);
+            let mut pods: Vec<_> =
+                pods.iter().map(|pod| remaining(pod, self.evictions.why_it_stays(pod))).collect();
+            pods.sort_by_key(|remaining| remaining.why == StayReason::Stopping);
             return Err(Error::DrainTimedOut { waited: self.options.timeout, pods });
         }
         let grace =
@@ -184,6 +185,6 @@ impl<'a> Drain<'a> {
     }
 }
 
-fn holdout(pod: &Pod, hold: Hold) -> Holdout {
-    Holdout { pod: pod.metadata.qualified_name(), node: pod.spec.node_name.clone(), hold }
+fn remaining(pod: &Pod, why: StayReason) -> RemainingPod {
+    RemainingPod { pod: pod.metadata.qualified_name(), node: pod.spec.node_name.clone(), why }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Targets;
 use crate::budgets::{BUDGETS, Budget};
-use crate::nodes::{NODES, Node};
+use crate::nodes::{NODES, NodeObject};
 use crate::pods::Pod;
 use crate::resource::with_query;
 use crate::watch::Watch;
@@ -17,8 +17,8 @@ const MOST_POD_WATCHES: usize = 24;
 pub(super) struct TargetNodes<'a> {
     instance_ids: BTreeSet<&'a str>,
     /// The server cannot select nodes by instance.
-    all: Watch<Node>,
-    labelled: Watch<Node>,
+    all: Watch<NodeObject>,
+    labelled: Watch<NodeObject>,
 }
 
 impl<'a> TargetNodes<'a> {
@@ -29,7 +29,7 @@ impl<'a> TargetNodes<'a> {
         Ok(Self { instance_ids: targets.instance_ids.iter().map(String::as_str).collect(), all, labelled })
     }
 
-    pub fn by_name(&self) -> BTreeMap<&str, &Node> {
+    pub fn by_name(&self) -> BTreeMap<&str, &NodeObject> {
         let nodes =
             self.all.iter().filter(|node| node.is_among(&self.instance_ids)).chain(self.labelled.iter());
         nodes.map(|node| (node.metadata.name.as_str(), node)).collect()

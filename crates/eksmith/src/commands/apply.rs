@@ -1,15 +1,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use eksmith_core::plan::Plan;
-use eksmith_deploy::{Aws, review_apply};
+use eksmith_deploy::{ApplyOptions, Options, apply, apply_plan};
 
 use super::plan::Scope;
+use crate::confirm::Question;
 use crate::failure::Failure;
 use crate::input::SpecArgs;
 use crate::online::{self, AwsArgs};
-use crate::render::plan;
-use crate::{confirm, output, run_plan, saved_plan};
+use crate::saved_plan;
+use crate::supervisor::Terminal;
 
 /// Create, change or upgrade the cluster so that it is what the spec says
 #[derive(Args)]
@@ -42,33 +42,30 @@ pub struct Apply {
 
 impl Apply {
     pub fn run(self) -> Result<(), Failure> {
-        online::block_on(async {
-            let (aws, plan) = match &self.plan {
-                Some(path) => self.saved(path).await?,
-                None => self.fresh().await?,
-            };
-            if plan.steps.is_empty() && self.plan.is_none() {
-                return Ok(());
-            }
-            if !self.yes {
-                confirm::ask("Apply this plan? [y/N]", &["y", "Y", "yes"]).await?;
-            }
-            run_plan::run(&aws, &plan, self.force, "Applied").await
-        })
+        let question = (!self.yes).then(|| Question {
+            text: "Apply this plan? [y/N]".into(),
+            answers: ["y", "Y", "yes"].map(String::from).into(),
+        });
+        match &self.plan {
+            Some(path) => online::block_on(self.saved(path, question)),
+            None => online::block_on(self.fresh(question)),
+        }
     }
 
-    async fn saved(&self, path: &Path) -> Result<(Aws, Plan), Failure> {
+    async fn saved(&self, path: &Path, question: Option<Question>) -> Result<(), Failure> {
         let plan = saved_plan::read(path)?;
-        output::report(plan::text(&plan))?;
-        Ok((self.aws.connect(&plan.target.region).await, plan))
+        let aws = self.aws.connect(&plan.target.region).await;
+        let mut terminal = Terminal::new(None, question);
+        let ended = apply_plan(&aws, &plan, Options { force: self.force }, &mut terminal).await;
+        terminal.close(ended.map(drop), "Applied")
     }
 
-    async fn fresh(&self) -> Result<(Aws, Plan), Failure> {
+    async fn fresh(&self, question: Option<Question>) -> Result<(), Failure> {
         let (cluster, loaded) = self.spec.load()?;
-        let options = self.scope.options(&cluster)?;
+        let options = ApplyOptions { plan: self.scope.options(&cluster)?, force: self.force };
         let aws = self.aws.connect(&cluster.target.region).await;
-        let review = async || review_apply(&aws, &cluster, &options, self.force).await;
-        let plan = run_plan::settled_review(&aws, &cluster.target, &loaded, review).await?;
-        Ok((aws, plan))
+        let mut terminal = Terminal::new(Some(&loaded), question);
+        let ended = apply(&aws, &cluster, &options, &mut terminal).await;
+        terminal.conclude(ended, "Applied")
     }
 }

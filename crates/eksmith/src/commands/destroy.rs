@@ -1,11 +1,12 @@
 use clap::Args;
-use eksmith_deploy::review_destroy;
+use eksmith_deploy::{Options, destroy};
 
+use crate::confirm::Question;
 use crate::failure::Failure;
 use crate::input::SpecArgs;
 use crate::online::{self, AwsArgs};
 use crate::render::findings;
-use crate::{confirm, run_plan};
+use crate::supervisor::Terminal;
 
 /// Remove all that the spec owns. Volumes stay
 #[derive(Args)]
@@ -34,22 +35,16 @@ impl Destroy {
         // Warnings about a cluster that is about to go help nobody.
         let mut loaded = self.spec.load_quietly()?;
         let Some(cluster) = loaded.cluster.take() else { return findings::show(&loaded, &loaded.findings) };
+        let name = &cluster.target.name;
+        let question = (!self.yes).then(|| Question {
+            text: format!("This cannot be undone. Type the cluster's name, {name}, to go on:"),
+            answers: vec![name.clone()],
+        });
         online::block_on(async {
             let aws = self.aws.connect(&cluster.target.region).await;
-            let review = async || review_destroy(&aws, &cluster).await;
-            let plan = run_plan::settled_review(&aws, &cluster.target, &loaded, review).await?;
-            if plan.steps.is_empty() {
-                return Ok(());
-            }
-            if !self.yes {
-                let name = &cluster.target.name;
-                confirm::ask(
-                    &format!("This cannot be undone. Type the cluster's name, {name}, to go on:"),
-                    &[name],
-                )
-                .await?;
-            }
-            run_plan::run(&aws, &plan, self.force, "Destroyed").await
+            let mut terminal = Terminal::new(Some(&loaded), question);
+            let ended = destroy(&aws, &cluster, Options { force: self.force }, &mut terminal).await;
+            terminal.conclude(ended, "Destroyed")
         })
     }
 }

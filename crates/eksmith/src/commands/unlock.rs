@@ -27,7 +27,7 @@ impl Unlock {
         let (cluster, loaded) = self.spec.load()?;
         let name = &cluster.target.name;
         let holder = online::block_on(async {
-            Ok(Lease::break_open(&self.aws.connect_for(&cluster, &loaded).await?, &cluster.target).await?)
+            Ok(Lease::unlock(&self.aws.connect_for(&cluster, &loaded).await?, &cluster.target).await?)
         })?;
         output::note(match holder {
             Some(holder) => format!("Unlocked {name}, which was held by {}.", harmless(&holder)),

@@ -68,11 +68,12 @@ impl Progress {
                 ProgressStyle::with_template("{steps}{spinner:>7} {pos} of {len} steps done, {elapsed}");
             bar.set_style(style.expect("the template is valid").with_key("steps", steps));
             bar.enable_steady_tick(Duration::from_millis(200));
+            output::set_live_progress(Some(bar.clone()));
         }
         Self { titles: plan.steps.iter().map(|step| harmless(&step.title)).collect(), running, bar }
     }
 
-    /// Pass it to `execute` as `&|event| progress.show(event)`.
+    /// Takes in one event of the run.
     pub fn show(&self, event: Event) {
         let warning = AnsiColor::BrightYellow.on_default().bold();
         match event {
@@ -130,13 +131,14 @@ impl Progress {
         if self.bar.is_hidden() {
             output::note(format!("{:.0} {text}", Timestamp::now()));
         } else {
-            self.bar.suspend(|| output::note(text));
+            output::note(text);
         }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
+        output::set_live_progress(None);
         self.bar.finish_and_clear();
     }
 }

@@ -3,23 +3,17 @@
 use aws_sdk_cloudformation::types::{Capability, ChangeAction, ChangeSetStatus, Replacement, ResourceChange};
 use futures::future::try_join_all;
 
-use super::stacks::once;
+use super::stacks::accepting_a_repeat;
 use super::{StackRequest, unique_token};
+use crate::aws::IamAction;
 use crate::error::OrAbsent;
-use crate::{Aws, Result};
+use crate::{Aws, Loss, Result};
 
 /// What CloudFormation made of a change set.
 pub enum ChangeSet {
     Empty,
     Failed { reason: String },
     Ready { losses: Vec<Loss> },
-}
-
-/// A resource that a change set would remove or replace.
-pub struct Loss {
-    pub logical_id: String,
-    pub kind: String,
-    pub replaced: bool,
 }
 
 impl Aws {
@@ -36,7 +30,7 @@ impl Aws {
             .set_parameters(stack.sdk_parameters())
             .set_tags(stack.sdk_tags())
             .capabilities(Capability::CapabilityNamedIam);
-        match self.call("cloudformation:CreateChangeSet", request.send()).await {
+        match self.call(IamAction::CloudFormationCreateChangeSet, request.send()).await {
             Err(error) if error.code() != Some("AlreadyExistsException") => Err(error),
             _ => Ok(name),
         }
@@ -47,9 +41,11 @@ impl Aws {
         let (mut losses, mut token) = (Vec::new(), None);
         loop {
             let request = self.cloudformation().describe_change_set().stack_name(stack).change_set_name(name);
-            let page =
-                self.call("cloudformation:DescribeChangeSet", request.set_next_token(token).send()).await?;
+            let page = self
+                .call(IamAction::CloudFormationDescribeChangeSet, request.set_next_token(token).send())
+                .await?;
             let reason = page.status_reason().unwrap_or_default().to_owned();
+            // Only the text tells an empty change set from a fault. AWS's SAM CLI looks for the same two.
             let empty =
                 ["didn't contain changes", "No updates are to be"].iter().any(|it| reason.contains(it));
             match page.status() {
@@ -67,27 +63,29 @@ impl Aws {
     }
 
     /// CloudFormation deletes the stack's other change sets when it carries one out.
+    /// CloudFormation API Reference, "ExecuteChangeSet".
     pub(crate) async fn execute_change_set(&self, stack: &str, name: &str) -> Result<()> {
         let request = self.cloudformation().execute_change_set().stack_name(stack).change_set_name(name);
         let request = request.client_request_token(unique_token());
-        once(self.call("cloudformation:ExecuteChangeSet", request.send()).await)
+        accepting_a_repeat(self.call(IamAction::CloudFormationExecuteChangeSet, request.send()).await)
     }
 
     /// Deletes the change sets that any run of eksmith made on the stack.
     pub(crate) async fn delete_change_sets(&self, stack: &str) -> Result<()> {
         let sets = self.cloudformation().list_change_sets().stack_name(stack).into_paginator().items();
-        let sets = self.call("cloudformation:ListChangeSets", sets.send().try_collect()).await?;
+        let sets = self.call(IamAction::CloudFormationListChangeSets, sets.send().try_collect()).await?;
         let ours =
             sets.iter().filter_map(|set| set.change_set_name()).filter(|it| it.starts_with("eksmith-"));
         let deletions = ours.map(|name| async move {
             let request = self.cloudformation().delete_change_set().stack_name(stack).change_set_name(name);
-            self.call("cloudformation:DeleteChangeSet", request.send()).await.or_absent()
+            self.call(IamAction::CloudFormationDeleteChangeSet, request.send()).await.or_absent()
         });
         try_join_all(deletions).await.map(drop)
     }
 }
 
 /// "Conditional" is no loss: a new launch template version reads so on its group, and replaces nothing.
+/// CloudFormation API Reference, "ResourceChange", says when a replacement reads so.
 fn loss(change: &ResourceChange) -> Option<Loss> {
     let replaced = change.replacement() == Some(&Replacement::True);
     let removed = change.action() == Some(&ChangeAction::Remove);

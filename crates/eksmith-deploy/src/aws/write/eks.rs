@@ -10,6 +10,7 @@ use eksmith_core::facts::{EndpointAccess, LiveGroup};
 use eksmith_core::model::{Pairs, Taint};
 
 use super::Bounds;
+use crate::aws::IamAction;
 use crate::error::OrAbsent;
 use crate::{Aws, Result};
 
@@ -31,7 +32,7 @@ impl Aws {
         });
         let logging = Logging::builder().set_cluster_logging(Some(setups.collect())).build();
         let request = self.eks().update_cluster_config().name(cluster).logging(logging);
-        Ok(id(self.call("eks:UpdateClusterConfig", request.send()).await?.update))
+        Ok(id(self.call(IamAction::EksUpdateClusterConfig, request.send()).await?.update))
     }
 
     pub(crate) async fn set_endpoint_access(&self, cluster: &str, access: &EndpointAccess) -> Result<String> {
@@ -40,7 +41,7 @@ impl Aws {
             .endpoint_private_access(access.private)
             .set_public_access_cidrs(access.public.then(|| access.public_cidrs.iter().cloned().collect()));
         let request = self.eks().update_cluster_config().name(cluster).resources_vpc_config(config.build());
-        Ok(id(self.call("eks:UpdateClusterConfig", request.send()).await?.update))
+        Ok(id(self.call(IamAction::EksUpdateClusterConfig, request.send()).await?.update))
     }
 
     pub(crate) async fn set_managed_bounds(
@@ -55,7 +56,7 @@ impl Aws {
             .max_size(bounds.max as i32);
         let request = self.eks().update_nodegroup_config().cluster_name(cluster).nodegroup_name(group);
         let request = request.scaling_config(config.build());
-        Ok(id(self.call("eks:UpdateNodegroupConfig", request.send()).await?.update))
+        Ok(id(self.call(IamAction::EksUpdateNodegroupConfig, request.send()).await?.update))
     }
 
     /// Sends only what differs from `live`, since EKS refuses an empty list.
@@ -84,18 +85,18 @@ impl Aws {
             .nodegroup_name(&live.name)
             .set_labels((live.labels != *labels).then(|| label_changes.build()))
             .set_taints((live.taints != *taints).then(|| taint_changes.build()));
-        Ok(id(self.call("eks:UpdateNodegroupConfig", request.send()).await?.update))
+        Ok(id(self.call(IamAction::EksUpdateNodegroupConfig, request.send()).await?.update))
     }
 
     pub(crate) async fn tag_managed_group(&self, arn: &str, tags: Pairs) -> Result<()> {
         let request = self.eks().tag_resource().resource_arn(arn).set_tags(Some(tags.into_iter().collect()));
-        self.call("eks:TagResource", request.send()).await.map(drop)
+        self.call(IamAction::EksTagResource, request.send()).await.map(drop)
     }
 
     /// The ids of all updates of the control plane, finished or not.
     pub(crate) async fn cluster_updates(&self, cluster: &str) -> Result<Vec<String>> {
         let ids = self.eks().list_updates().name(cluster).into_paginator().items().send().try_collect();
-        Ok(self.call("eks:ListUpdates", ids).await.or_absent()?.unwrap_or_default())
+        Ok(self.call(IamAction::EksListUpdates, ids).await.or_absent()?.unwrap_or_default())
     }
 
     pub(crate) async fn update_state(
@@ -106,7 +107,7 @@ impl Aws {
     ) -> Result<UpdateState> {
         let request = self.eks().describe_update().name(cluster).update_id(id);
         let request = request.set_nodegroup_name(group.map(str::to_owned));
-        let update = self.call("eks:DescribeUpdate", request.send()).await?.update;
+        let update = self.call(IamAction::EksDescribeUpdate, request.send()).await?.update;
         let errors = update.iter().flat_map(|update| update.errors()).filter_map(|it| it.error_message());
         Ok(match update.as_ref().and_then(|update| update.status()) {
             Some(UpdateStatus::Successful) => UpdateState::Done,

@@ -3,7 +3,7 @@
 use aws_sdk_ec2::types::{Filter, IpPermission, NetworkInterfaceStatus, Tag, UserIdGroupPair};
 use eksmith_core::model::Pairs;
 
-use crate::aws::pairs;
+use crate::aws::{IamAction, pairs};
 use crate::error::OrAbsent;
 use crate::{Aws, Result};
 
@@ -53,33 +53,35 @@ impl Aws {
     pub(crate) async fn interfaces_where(&self, filters: Filters<'_>) -> Result<Vec<Interface>> {
         let request = self.ec2().describe_network_interfaces().set_filters(sdk_filters(filters));
         let found = request.max_results(1000).into_paginator().items().send().try_collect();
-        let found =
-            self.call("ec2:DescribeNetworkInterfaces", found).await?.into_iter().map(|it| Interface {
+        let found = self.call(IamAction::Ec2DescribeNetworkInterfaces, found).await?.into_iter().map(|it| {
+            Interface {
                 detached: it.status == Some(NetworkInterfaceStatus::Available),
                 of_service: it.requester_managed == Some(true),
                 security_groups: it.groups().iter().filter_map(|group| group.group_id.clone()).collect(),
                 tags: tags(it.tag_set()),
                 id: it.network_interface_id.unwrap_or_default(),
                 description: it.description.unwrap_or_default(),
-            });
+            }
+        });
         Ok(found.collect())
     }
 
     pub(crate) async fn delete_interface(&self, id: &str) -> Result<()> {
         let request = self.ec2().delete_network_interface().network_interface_id(id);
-        self.call("ec2:DeleteNetworkInterface", request.send()).await.or_absent().map(drop)
+        self.call(IamAction::Ec2DeleteNetworkInterface, request.send()).await.or_absent().map(drop)
     }
 
     pub(crate) async fn security_groups_where(&self, filters: Filters<'_>) -> Result<Vec<SecurityGroup>> {
         let request = self.ec2().describe_security_groups().set_filters(sdk_filters(filters));
         let found = request.max_results(1000).into_paginator().items().send().try_collect();
-        let found =
-            self.call("ec2:DescribeSecurityGroups", found).await?.into_iter().map(|it| SecurityGroup {
+        let found = self.call(IamAction::Ec2DescribeSecurityGroups, found).await?.into_iter().map(|it| {
+            SecurityGroup {
                 tags: tags(it.tags()),
                 id: it.group_id.unwrap_or_default(),
                 name: it.group_name.unwrap_or_default(),
                 ingress: it.ip_permissions.unwrap_or_default(),
-            });
+            }
+        });
         Ok(found.collect())
     }
 
@@ -87,19 +89,19 @@ impl Aws {
     pub(crate) async fn stop_admitting(&self, group: &SecurityGroup, other: &str) -> Result<()> {
         let request = self.ec2().revoke_security_group_ingress().group_id(&group.id);
         let request = request.set_ip_permissions(Some(group.rules_for(other)));
-        self.call("ec2:RevokeSecurityGroupIngress", request.send()).await.or_absent().map(drop)
+        self.call(IamAction::Ec2RevokeSecurityGroupIngress, request.send()).await.or_absent().map(drop)
     }
 
     pub(crate) async fn delete_security_group(&self, id: &str) -> Result<()> {
         let request = self.ec2().delete_security_group().group_id(id);
-        self.call("ec2:DeleteSecurityGroup", request.send()).await.or_absent().map(drop)
+        self.call(IamAction::Ec2DeleteSecurityGroup, request.send()).await.or_absent().map(drop)
     }
 
     /// The id and size in GiB of each volume that does not go with an instance.
     pub(crate) async fn lasting_volumes(&self, filters: Filters<'_>) -> Result<Vec<(String, i32)>> {
         let request = self.ec2().describe_volumes().set_filters(sdk_filters(filters));
         let found = request.max_results(500).into_paginator().items().send().try_collect();
-        let mut found = self.call("ec2:DescribeVolumes", found).await?;
+        let mut found = self.call(IamAction::Ec2DescribeVolumes, found).await?;
         found.retain(|volume| {
             !volume.state().is_some_and(|state| state.as_str().starts_with("delet"))
                 && !volume.attachments().iter().any(|it| it.delete_on_termination() == Some(true))

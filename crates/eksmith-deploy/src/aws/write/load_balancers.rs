@@ -4,11 +4,11 @@ use eksmith_core::model::Pairs;
 use futures::future::try_join_all;
 use futures::try_join;
 
-use crate::aws::pairs;
+use crate::aws::{IamAction, pairs};
 use crate::error::OrAbsent;
 use crate::{Aws, Result};
 
-/// The most that either generation's DescribeTags takes.
+/// The most that either generation's DescribeTags takes. Both ELB API References, "DescribeTags".
 const IDS_PER_CALL: usize = 20;
 
 /// In the order in which they can be deleted.
@@ -29,14 +29,14 @@ pub struct Balancer {
 impl Aws {
     /// All in the VPC, or in the region if none is given.
     pub(crate) async fn balancers(&self, vpc: Option<&str>) -> Result<Vec<Balancer>> {
-        const LIST: &str = "elasticloadbalancing:DescribeLoadBalancers";
+        const LIST: IamAction = IamAction::ElbDescribeLoadBalancers;
         let classic = self.elb().describe_load_balancers().into_paginator().items().send().try_collect();
         let current = self.elbv2().describe_load_balancers().into_paginator().items().send().try_collect();
         let groups = self.elbv2().describe_target_groups().into_paginator().items().send().try_collect();
         let (classic, current, groups) = try_join!(
             self.call(LIST, classic),
             self.call(LIST, current),
-            self.call("elasticloadbalancing:DescribeTargetGroups", groups)
+            self.call(IamAction::ElbDescribeTargetGroups, groups)
         )?;
         let inside =
             |id: Option<String>, own: Option<String>| id.filter(|_| vpc.is_none() || own.as_deref() == vpc);
@@ -60,7 +60,7 @@ impl Aws {
     }
 
     async fn with_tags(&self, kind: BalancerKind, ids: &[String]) -> Result<Vec<Balancer>> {
-        const ACTION: &str = "elasticloadbalancing:DescribeTags";
+        const ACTION: IamAction = IamAction::ElbDescribeTags;
         let balancer =
             |id: Option<&str>, tags| Balancer { kind, id: id.unwrap_or_default().to_owned(), tags };
         if kind == BalancerKind::Classic {
@@ -85,7 +85,7 @@ impl Aws {
     }
 
     pub(crate) async fn delete_balancer(&self, balancer: &Balancer) -> Result<()> {
-        const ACTION: &str = "elasticloadbalancing:DeleteLoadBalancer";
+        const ACTION: IamAction = IamAction::ElbDeleteLoadBalancer;
         let id = &balancer.id;
         let answer = match balancer.kind {
             BalancerKind::Classic => self
@@ -98,7 +98,7 @@ impl Aws {
                 .map(drop),
             BalancerKind::TargetGroup => {
                 let request = self.elbv2().delete_target_group().target_group_arn(id);
-                self.call("elasticloadbalancing:DeleteTargetGroup", request.send()).await.map(drop)
+                self.call(IamAction::ElbDeleteTargetGroup, request.send()).await.map(drop)
             }
         };
         answer.or_absent().map(drop)

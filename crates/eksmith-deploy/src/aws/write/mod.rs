@@ -12,7 +12,7 @@ mod storage;
 
 use std::hash::{BuildHasher, RandomState};
 
-pub(crate) use change_sets::{ChangeSet, Loss};
+pub(crate) use change_sets::ChangeSet;
 pub(crate) use eks::UpdateState;
 pub(crate) use leftovers::{Interface, SecurityGroup};
 pub(crate) use load_balancers::BalancerKind;

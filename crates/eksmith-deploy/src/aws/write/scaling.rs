@@ -7,7 +7,7 @@ use aws_sdk_autoscaling::types::{ScalingActivityStatusCode, Tag, builders::TagBu
 use aws_smithy_types::DateTime;
 use eksmith_core::model::Pairs;
 
-use crate::aws::ScalingGroup;
+use crate::aws::{IamAction, ScalingGroup};
 use crate::error::OrAbsent;
 use crate::{Aws, Result};
 
@@ -38,7 +38,7 @@ impl Aws {
             .set_min_size(changed(live.min, bounds.min))
             .set_desired_capacity(changed(live.desired, bounds.desired))
             .set_max_size(changed(live.max, bounds.max));
-        self.call("autoscaling:UpdateAutoScalingGroup", request.send()).await.map(drop)
+        self.call(IamAction::AutoScalingUpdateAutoScalingGroup, request.send()).await.map(drop)
     }
 
     /// Sets those of `tags` that the group lacks, without passing them on to instances.
@@ -50,7 +50,7 @@ impl Aws {
             return Ok(());
         }
         let request = self.autoscaling().create_or_update_tags().set_tags(Some(new));
-        self.call("autoscaling:CreateOrUpdateTags", request.send()).await.map(drop)
+        self.call(IamAction::AutoScalingCreateOrUpdateTags, request.send()).await.map(drop)
     }
 
     /// Removes those of `keys` that the group has.
@@ -61,17 +61,17 @@ impl Aws {
             return Ok(());
         }
         let request = self.autoscaling().delete_tags().set_tags(Some(present));
-        self.call("autoscaling:DeleteTags", request.send()).await.map(drop)
+        self.call(IamAction::AutoScalingDeleteTags, request.send()).await.map(drop)
     }
 
     pub(crate) async fn suspend_processes(&self, group: &str, processes: Vec<String>) -> Result<()> {
-        // An empty list would mean all of them.
+        // An empty list would mean all of them. Auto Scaling API Reference, "SuspendProcesses".
         if processes.is_empty() {
             return Ok(());
         }
         let request = self.autoscaling().suspend_processes().auto_scaling_group_name(group);
         let request = request.set_scaling_processes(Some(processes));
-        self.call("autoscaling:SuspendProcesses", request.send()).await.map(drop)
+        self.call(IamAction::AutoScalingSuspendProcesses, request.send()).await.map(drop)
     }
 
     pub(crate) async fn resume_processes(&self, group: &str, processes: Vec<String>) -> Result<()> {
@@ -80,7 +80,7 @@ impl Aws {
         }
         let request = self.autoscaling().resume_processes().auto_scaling_group_name(group);
         let request = request.set_scaling_processes(Some(processes));
-        self.call("autoscaling:ResumeProcesses", request.send()).await.map(drop)
+        self.call(IamAction::AutoScalingResumeProcesses, request.send()).await.map(drop)
     }
 
     /// Ends an instance and lowers its group's desired size by one.
@@ -94,19 +94,19 @@ impl Aws {
             .should_decrement_desired_capacity(true)
             .customize()
             .config_override(aws_sdk_autoscaling::Config::builder().retry_config(RetryConfig::disabled()));
-        self.call("autoscaling:TerminateInstanceInAutoScalingGroup", request.send()).await.map(drop)
+        self.call(IamAction::AutoScalingTerminateInstanceInAutoScalingGroup, request.send()).await.map(drop)
     }
 
     pub(crate) async fn complete_lifecycle_action(&self, group: &str, hook: &str, id: &str) -> Result<()> {
         let request = self.autoscaling().complete_lifecycle_action().auto_scaling_group_name(group);
         let request = request.lifecycle_hook_name(hook).instance_id(id).lifecycle_action_result("CONTINUE");
-        self.call("autoscaling:CompleteLifecycleAction", request.send()).await.map(drop)
+        self.call(IamAction::AutoScalingCompleteLifecycleAction, request.send()).await.map(drop)
     }
 
     pub(crate) async fn delete_lifecycle_hook(&self, group: &str, hook: &str) -> Result<()> {
         let request = self.autoscaling().delete_lifecycle_hook().auto_scaling_group_name(group);
         let request = request.lifecycle_hook_name(hook);
-        match self.call("autoscaling:DeleteLifecycleHook", request.send()).await {
+        match self.call(IamAction::AutoScalingDeleteLifecycleHook, request.send()).await {
             Err(error) if error.says("no lifecycle hook") => Ok(()),
             other => other.or_absent().map(drop),
         }
@@ -117,7 +117,8 @@ impl Aws {
         use ScalingActivityStatusCode::{Cancelled, Failed};
         let request = self.autoscaling().describe_scaling_activities().auto_scaling_group_name(group);
         let request = request.include_deleted_groups(true).max_records(20);
-        let reply = self.call("autoscaling:DescribeScalingActivities", request.send()).await.or_absent()?;
+        let reply =
+            self.call(IamAction::AutoScalingDescribeScalingActivities, request.send()).await.or_absent()?;
         let mut activities = reply.and_then(|reply| reply.activities).into_iter().flatten();
         let failed = activities.find(|activity| {
             matches!(activity.status_code, Some(Failed | Cancelled))

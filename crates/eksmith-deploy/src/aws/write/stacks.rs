@@ -6,6 +6,7 @@ use aws_sdk_cloudformation::types::{Capability, Parameter, StackEvent, StackStat
 use eksmith_core::model::Pairs;
 
 use super::unique_token;
+use crate::aws::IamAction;
 use crate::{Aws, Result};
 
 /// A stack's new state, with every binding resolved.
@@ -53,25 +54,29 @@ impl Aws {
             .capabilities(Capability::CapabilityNamedIam)
             .enable_termination_protection(protected)
             .client_request_token(unique_token());
-        Ok(self.call("cloudformation:CreateStack", request.send()).await?.stack_id.unwrap_or_default())
+        Ok(self
+            .call(IamAction::CloudFormationCreateStack, request.send())
+            .await?
+            .stack_id
+            .unwrap_or_default())
     }
 
     pub(crate) async fn unprotect_stack(&self, id: &str) -> Result<()> {
         let request = self.cloudformation().update_termination_protection().stack_name(id);
         let request = request.enable_termination_protection(false);
-        self.call("cloudformation:UpdateTerminationProtection", request.send()).await.map(drop)
+        self.call(IamAction::CloudFormationUpdateTerminationProtection, request.send()).await.map(drop)
     }
 
     pub(crate) async fn delete_stack(&self, id: &str) -> Result<()> {
         let request =
             self.cloudformation().delete_stack().stack_name(id).client_request_token(unique_token());
-        once(self.call("cloudformation:DeleteStack", request.send()).await)
+        accepting_a_repeat(self.call(IamAction::CloudFormationDeleteStack, request.send()).await)
     }
 
     pub(crate) async fn continue_rollback(&self, id: &str) -> Result<()> {
         let request = self.cloudformation().continue_update_rollback().stack_name(id);
         let request = request.client_request_token(unique_token());
-        once(self.call("cloudformation:ContinueUpdateRollback", request.send()).await)
+        accepting_a_repeat(self.call(IamAction::CloudFormationContinueUpdateRollback, request.send()).await)
     }
 
     /// The status of every stack in the region that CloudFormation is working on, by id.
@@ -80,7 +85,7 @@ impl Aws {
         let filter = busy.map(|status| StackStatus::from(*status)).collect();
         let request = self.cloudformation().list_stacks().set_stack_status_filter(Some(filter));
         let stacks = request.into_paginator().items().send().try_collect();
-        let stacks = self.call("cloudformation:ListStacks", stacks).await?.into_iter();
+        let stacks = self.call(IamAction::CloudFormationListStacks, stacks).await?.into_iter();
         Ok(stacks.filter_map(|it| Some((it.stack_id?, it.stack_status?.as_str().to_owned()))).collect())
     }
 
@@ -90,8 +95,9 @@ impl Aws {
         let (mut failures, mut token) = (Vec::new(), None);
         loop {
             let request = self.cloudformation().describe_stack_events().stack_name(id).set_next_token(token);
-            let page = self.call("cloudformation:DescribeStackEvents", request.send()).await?;
+            let page = self.call(IamAction::CloudFormationDescribeStackEvents, request.send()).await?;
             token = page.next_token;
+            // Events come newest first. CloudFormation API Reference, "DescribeStackEvents".
             for event in page.stack_events.into_iter().flatten() {
                 let status = event.resource_status().map_or("", |status| status.as_str());
                 if is_the_stack(&event) && status == began {
@@ -116,7 +122,8 @@ impl Aws {
 }
 
 /// A token that is already known means that an earlier attempt at the same request went through.
-pub(super) fn once<T>(answer: Result<T>) -> Result<()> {
+/// CloudFormation API Reference, "DeleteStack".
+pub(super) fn accepting_a_repeat<T>(answer: Result<T>) -> Result<()> {
     match answer {
         Err(error) if error.code() == Some("TokenAlreadyExistsException") => Ok(()),
         other => other.map(drop),
