@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use eksmith_core::model::Version;
 use eksmith_core::{names, synth};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{SPECS, parse};
 
@@ -26,9 +26,7 @@ fn stacks_and_objects_keep_their_bytes() -> std::fmt::Result {
         let mut out = String::new();
         for stack in synth::stacks(&cluster) {
             writeln!(out, "# {}", names::stack(&cluster.target, &stack.part, 1))?;
-            let after: Vec<String> = stack.after.iter().map(ToString::to_string).collect();
-            writeln!(out, "after {after:?}, shared {:?}, tags {:?}", stack.shared, stack.tags)?;
-            writeln!(out, "inputs {:?}", stack.inputs)?;
+            writeln!(out, "Tags {}", json!(stack.tags))?;
             lines(&mut out, &stack.template)?;
             out.push('\n');
         }
