@@ -6,7 +6,7 @@ use std::error::Error;
 use std::hint::black_box;
 use std::time::Instant;
 
-use eksmith_core::facts::{AddonVersions, Caller, Facts, Image, Zone};
+use eksmith_core::facts::{AddonVersions, Caller, Facts, Zone};
 use eksmith_core::model::{Cluster, Creator, NodeGroup};
 use eksmith_core::{bootstrap, check, import, plan, spec, synth};
 
@@ -58,20 +58,23 @@ fn median<T>(work: impl Fn() -> T) -> f64 {
 /// What `observe` would find where nothing has been made yet.
 fn empty_account(cluster: &Cluster) -> Facts {
     let mut facts = Facts::default();
-    facts.live.caller = Caller { account: "111122223333".into(), principal: CALLER.into() };
-    let lookups = &mut facts.lookups;
+    facts.live.caller =
+        Caller { account: "111122223333".into(), principal: CALLER.into(), path_is_guessed: false };
+    let survey = &mut facts.survey;
     let name = |letter| format!("{}{letter}", cluster.target.region);
-    let zone = |(id, letter)| Zone { id: format!("az{id}"), name: name(letter), offers_all_types: true };
-    lookups.zones = [(1, 'a'), (2, 'b'), (3, 'c')].map(zone).into();
+    let zone = |(id, letter)| Zone { id: format!("az{id}"), name: name(letter) };
+    survey.zones.set((), [(1, 'a'), (2, 'b'), (3, 'c')].map(zone).into());
     let Some(version) = cluster.version else { return facts };
     for flavour in cluster.node_groups.values().filter_map(NodeGroup::image_flavour) {
-        let image = Image { id: "ami-0123456789abcdef0".into(), release: Some(format!("{version}.0-1")) };
-        lookups.images.insert((flavour, version), image);
+        survey.image_parameters.set(flavour.image_parameter(version), Some("ami-0123456789abcdef0".into()));
+        if let Some(name) = flavour.release_parameter(version) {
+            survey.image_parameters.set(name, Some(format!("{version}.0-1")));
+        }
     }
     for addon in cluster.addons.keys() {
         let release = "v1.0.0-eksbuild.1".to_owned();
         let versions = AddonVersions { default: Some(release.clone()), compatible: vec![release] };
-        lookups.addon_versions.insert((addon.clone(), version), versions);
+        survey.addon_versions.set((addon.clone(), version), versions);
     }
     facts
 }

@@ -1,19 +1,20 @@
 //! The part of eksmith that needs no network, clock or SDK.
 //!
-//! Three kinds of type stay apart: what the user wrote (`spec`), what it resolves to ([`model`]) and what
+//! Three kinds of type stay apart: what the user wrote ([`spec`]), what it resolves to ([`model`]) and what
 //! is live ([`facts`]). Equal input gives equal bytes throughout.
 
 pub mod bootstrap;
 pub mod catalog;
+pub mod cfn;
 pub mod check;
 pub mod facts;
 pub mod finding;
 pub mod import;
 pub mod model;
-pub mod names;
+mod parts;
 pub mod plan;
-pub mod preflight;
 pub mod report;
 pub mod spec;
-pub mod stack;
+mod steps;
+mod suggest;
 pub mod synth;

@@ -1,9 +1,9 @@
 //! The bytes of user data, and the limit on pods.
 
 use eksmith_core::bootstrap::{self, Piece};
+use eksmith_core::cfn::ClusterAttribute;
 use eksmith_core::model::Cluster;
 use eksmith_core::spec;
-use eksmith_core::stack::ClusterAttribute;
 
 fn cluster(network: &str, group: &str) -> Cluster {
     let text = format!(

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use eksmith_core::cfn::names;
 use eksmith_core::model::Target;
-use eksmith_core::names;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};

@@ -15,7 +15,7 @@ mod event;
 mod execute;
 mod lease;
 pub mod observe;
-mod preflight;
+
 mod review;
 mod whole_run;
 
@@ -24,6 +24,6 @@ pub use error::{Error, Loss, Result, StackFailure, StepFailure};
 pub use event::Event;
 pub use execute::{Options, await_settled, drain_groups, execute, uncordon_groups};
 pub use lease::{Holder, Lease};
-pub use preflight::preflight;
+
 pub use review::{Review, carry_out, review_apply, review_destroy};
 pub use whole_run::{ApplyOptions, Outcome, RunReport, Supervisor, Unattended, apply, apply_plan, destroy};

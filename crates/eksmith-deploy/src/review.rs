@@ -1,15 +1,17 @@
 //! The whole of a run: read, plan and check; then do what was reviewed.
 
+use eksmith_core::cfn::names::identity;
 use eksmith_core::check;
-use eksmith_core::facts::{Facts, Live, StackState};
+use eksmith_core::facts::{Facts, Live, StackState, Survey};
 use eksmith_core::finding::Finding;
-use eksmith_core::finding::account::VERSION_NOT_OFFERED;
+use eksmith_core::finding::account::{NO_LONGER_FOUND, NOT_FOUND, VERSION_NOT_OFFERED};
 use eksmith_core::finding::change::{NO_ADDON_VERSION, NO_EKS_IMAGE};
 use eksmith_core::model::Cluster;
-use eksmith_core::plan::{self, Plan};
-use eksmith_core::synth::identity;
+use eksmith_core::plan::{self, Desired, Plan};
+use futures::try_join;
 
-use crate::{Aws, Error, Event, Options, Result, execute, observe, preflight};
+use crate::observe::{self, Surveyor};
+use crate::{Aws, Error, Event, Options, Result, execute};
 
 /// A plan, and all that was found on the way to it.
 #[derive(Clone, Debug)]
@@ -41,38 +43,59 @@ pub async fn review_apply(
     options: &plan::Options,
     force: bool,
 ) -> Result<Review> {
-    let mut cluster = written.clone();
-    let (facts, mut findings) = observe::facts(aws, &mut cluster).await?;
-    if !findings.iter().any(Finding::is_error) {
-        // What AWS has filled in may break a rule that could not be judged offline.
-        findings.extend(check::offline(&cluster).into_iter().filter(Finding::is_error));
-    }
+    let mut facts = match observe::stacks_in_account(aws, written).await? {
+        Ok(live) => Facts { live, survey: Survey::default() },
+        Err(refusal) => return Ok(Review::new(&Live::default(), None, vec![refusal])),
+    };
+    let surveyor = Surveyor::new(aws, &written.target);
+    // The groups take longest to read, and what a plan asks for is known without them.
+    let groups = observe::groups(aws, &written.target, observe::groups_in(&facts.live));
+    let completed = async {
+        let (desired, findings) = surveyor.settle(&mut facts, |facts| Desired::of(written, facts)).await?;
+        if !findings.iter().any(Finding::is_error) {
+            surveyor.settle(&mut facts, |facts| desired.ask_ahead(facts, options)).await?;
+        }
+        Ok((desired, findings))
+    };
+    let (groups, (desired, mut findings)) = try_join!(groups, completed)?;
     if findings.iter().any(Finding::is_error) {
         return Ok(Review::new(&facts.live, None, findings));
     }
-    let planned = plan::apply(&cluster, &facts, options);
-    checked(aws, &cluster, &facts, planned, findings, force).await
+    facts.live.groups = groups;
+    let (plan, of_plan) = surveyor.settle(&mut facts, |facts| desired.plan(facts, options)).await?;
+    findings.extend(of_plan);
+    checked(&surveyor, desired.cluster(), facts, plan, findings, force).await
 }
 
 /// What a destroy would do. It only reads, and needs nothing that the spec names to exist any more.
 pub async fn review_destroy(aws: &Aws, written: &Cluster) -> Result<Review> {
-    let mut cluster = written.clone();
-    match observe::owned(aws, &mut cluster).await? {
-        Ok(facts) => checked(aws, &cluster, &facts, plan::destroy(&cluster, &facts), Vec::new(), false).await,
-        Err(refusal) => Ok(Review::new(&Live::default(), None, vec![refusal])),
-    }
+    let mut facts = match observe::live_in_account(aws, written).await? {
+        Ok(live) => Facts { live, survey: Survey::default() },
+        Err(refusal) => return Ok(Review::new(&Live::default(), None, vec![refusal])),
+    };
+    let surveyor = Surveyor::new(aws, &written.target);
+    let (plan, findings) = surveyor.settle(&mut facts, |facts| plan::destroy(written, facts)).await?;
+    checked(&surveyor, written, facts, plan, findings, false).await
 }
 
+/// Holds a plan against the account, and notes in it the budgets that would block a drain.
 async fn checked(
-    aws: &Aws,
+    surveyor: &Surveyor<'_>,
     cluster: &Cluster,
-    facts: &Facts,
-    (mut plan, of_plan): (Plan, Vec<Finding>),
+    mut facts: Facts,
+    mut plan: Plan,
     mut findings: Vec<Finding>,
     force: bool,
 ) -> Result<Review> {
-    findings.extend(of_plan);
-    findings.extend(preflight(aws, cluster, facts, &mut plan, force).await?);
+    let mut checked =
+        surveyor.settle(&mut facts, |facts| check::account(cluster, facts, &plan, force)).await?;
+    for change in &mut plan.changes {
+        change.blocking_budgets = checked.blocking_budgets.remove(&change.part).unwrap_or_default();
+    }
+    let is_needed =
+        |gone: &Finding| checked.findings.iter().any(|it| it.code == NOT_FOUND && it.message == gone.message);
+    findings.retain(|finding| finding.code != NO_LONGER_FOUND || !is_needed(finding));
+    findings.extend(checked.findings);
     // A version that EKS lacks has no images or add-ons either, and their remedies would mislead.
     if findings.iter().any(|finding| finding.code == VERSION_NOT_OFFERED) {
         findings.retain(|finding| ![NO_ADDON_VERSION, NO_EKS_IMAGE].contains(&finding.code));

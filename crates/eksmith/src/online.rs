@@ -24,7 +24,7 @@ impl AwsArgs {
     /// The same for a command that writes without making a plan, which would have checked the spec's `account`.
     pub async fn connect_for(&self, cluster: &Cluster, loaded: &Loaded) -> Result<Aws, Failure> {
         let aws = self.connect(&cluster.target.region).await;
-        match observe::refuse_account(&aws, cluster).await? {
+        match observe::check_account(&aws, cluster).await? {
             Some(refusal) => Err(findings::refuse(loaded, refusal)),
             None => Ok(aws),
         }

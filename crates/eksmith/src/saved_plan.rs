@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use eksmith_core::cfn::FORMAT;
 use eksmith_core::plan::Plan;
-use eksmith_core::stack::FORMAT;
 use serde_json::Value;
 
 use crate::failure::Failure;

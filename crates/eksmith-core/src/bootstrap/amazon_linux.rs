@@ -4,10 +4,10 @@ use super::cloud_init::{self, NODE_CONFIG, SCRIPT};
 use super::mime::{self, Part};
 use super::node::{Node, Signal};
 use super::{kubelet, quote};
+use crate::cfn::resource;
 use crate::finding::Finding;
 use crate::finding::bootstrap::{BAD_CLOUD_INIT, SECOND_BOOTSTRAP};
 use crate::model::Os;
-use crate::stack::resource;
 
 pub(super) const BOOTSTRAP_SCRIPT: &str = "/etc/eks/bootstrap.sh";
 const END_OF_FILE: &str = "EKSMITH_END";

@@ -8,10 +8,10 @@ use super::node::{Node, Signal};
 use super::shape::Shape::{self, Any, Integer, Map, Open, Reserved, Text};
 use super::shape::{LABELS, OURS, TAINTS};
 use super::{kubelet, quote};
+use crate::cfn::resource;
 use crate::finding::bootstrap::{BAD_NODE_SETTING, BOOTSTRAP_CONFLICT, BOOTSTRAPPED_BY_EKS};
 use crate::finding::{Finding, KeyPath};
 use crate::model::Tree;
-use crate::stack::resource;
 
 /// Kubelet fields, and the keys under `settings.kubernetes` that take the same values.
 const KUBELET_SETTINGS: [(&str, &str); 37] = [

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::finding::bootstrap::{BAD_NODE_SETTING, BOOTSTRAP_CONFLICT, UNKNOWN_NODE_SETTING};
 use crate::finding::{Finding, KeyPath};
 use crate::model::Tree;
-use crate::spec::suggest;
+use crate::suggest;
 
 /// What a value must look like. Names that share a shape are listed in one string, between spaces.
 pub(super) enum Shape {

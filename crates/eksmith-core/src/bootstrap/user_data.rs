@@ -1,7 +1,7 @@
 use std::fmt::Debug;
 
-use crate::names;
-use crate::stack::ClusterAttribute;
+use crate::cfn::ClusterAttribute;
+use crate::cfn::names;
 
 /// A launch template's user data, before base64.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

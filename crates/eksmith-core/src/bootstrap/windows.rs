@@ -5,9 +5,9 @@ use super::node::{Join, Node, Signal};
 use super::shape::OURS;
 use super::shape::Shape::{self, Closed, OneOf, Text};
 use super::{kubelet, quote};
+use crate::cfn::resource;
 use crate::finding::Finding;
 use crate::finding::bootstrap::{BAD_NODE_SETTING, SECOND_BOOTSTRAP};
-use crate::stack::resource;
 
 const BOOTSTRAP_SCRIPT: &str = "Start-EKSBootstrap.ps1";
 const FOLDER: &str = r"C:\ProgramData\eksmith";

@@ -4,12 +4,21 @@
 const SSO_PATH: &str = "/aws-reserved/sso.amazonaws.com/";
 
 /// A role or user apart from its path, which plays no part in naming it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Identity<'a> {
     pub partition: &'a str,
     pub account: &'a str,
     pub is_role: bool,
     pub name: &'a str,
+}
+
+/// Names are unique whatever their case (IAM User Guide, "IAM name requirements"), as in
+/// [`names::identity`](crate::cfn::names::identity).
+impl PartialEq for Identity<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        (self.partition, self.account, self.is_role) == (other.partition, other.account, other.is_role)
+            && self.name.eq_ignore_ascii_case(other.name)
+    }
 }
 
 impl<'a> Identity<'a> {
@@ -55,6 +64,7 @@ mod tests {
     fn a_session_is_the_role_whatever_its_path() {
         let session = Identity::of_session("arn:aws-cn:sts::111122223333:assumed-role/deploy/a@b").unwrap();
         assert_eq!(Identity::of("arn:aws-cn:iam::111122223333:role/team/ci/deploy"), Some(session));
+        assert_eq!(Identity::of("arn:aws-cn:iam::111122223333:role/Deploy"), Some(session));
         assert_ne!(Identity::of("arn:aws-cn:iam::111122223333:user/deploy"), Some(session));
         assert_eq!(session.likely_arn(), "arn:aws-cn:iam::111122223333:role/deploy");
         assert_eq!(Identity::of("arn:aws:iam::111122223333:root"), None);

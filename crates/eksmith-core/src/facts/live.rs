@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::model::{GroupKind, Pairs, Taint, Target, Version};
-use crate::stack::{ClusterAttribute, Kind, Part};
+use super::Identity;
+use crate::cfn::{ClusterAttribute, Kind, Part};
+use crate::finding::account::WRONG_ACCOUNT;
+use crate::finding::{Finding, KeyPath};
+use crate::model::{Cluster, GroupKind, Pairs, Taint, Target, Version};
 
 /// What can be read knowing only the [`Target`].
 #[derive(Clone, Debug, Default)]
@@ -41,6 +43,24 @@ pub struct Caller {
     pub account: String,
     /// The IAM role, with its path, or the user; never a session.
     pub principal: String,
+    /// IAM would not tell the role's path, so `principal` has the likeliest one.
+    pub path_is_guessed: bool,
+}
+
+impl Caller {
+    /// The finding if the spec's `account` names another.
+    pub fn check_account(&self, cluster: &Cluster) -> Option<Finding> {
+        let wanted = cluster.account.as_ref().filter(|wanted| **wanted != self.account)?;
+        let message = format!("the spec is for account {wanted}, but the credentials are {}", self.principal);
+        Some(Finding::new(WRONG_ACCOUNT, KeyPath::of("account"), message))
+    }
+
+    /// Whether an ARN names the caller. Its path must match only where the caller's own is known.
+    pub fn is(&self, arn: &str) -> bool {
+        arn == self.principal
+            || self.path_is_guessed
+                && Identity::of(arn).is_some_and(|other| Identity::of(&self.principal) == Some(other))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,8 +76,6 @@ pub struct LiveStack {
     pub parameters: Pairs,
     pub outputs: Pairs,
     pub tags: Pairs,
-    /// Fetched only for the stacks that [`crate::plan::templates_needed`] names.
-    pub template: Option<Value>,
 }
 
 /// What a stack's status means for the next step.
@@ -66,7 +84,7 @@ pub enum StackState {
     Settled,
     Busy,
     /// Its creation or deletion failed, so it can only be deleted.
-    Wrecked,
+    Unusable,
     /// Its rollback must be finished before it can be updated.
     RollbackFailed,
 }
@@ -75,13 +93,24 @@ impl LiveStack {
     pub fn state(&self) -> StackState {
         match self.status.as_str() {
             "CREATE_FAILED" | "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" | "DELETE_FAILED"
-            | "REVIEW_IN_PROGRESS" => StackState::Wrecked,
+            | "REVIEW_IN_PROGRESS" => StackState::Unusable,
             "UPDATE_ROLLBACK_FAILED" => StackState::RollbackFailed,
             status if status.ends_with("_IN_PROGRESS") => StackState::Busy,
             _ => StackState::Settled,
         }
     }
 
+    /// Whether CloudFormation is deleting it, or taking back its creation.
+    pub fn is_on_its_way_out(&self) -> bool {
+        ["DELETE_IN_PROGRESS", "ROLLBACK_IN_PROGRESS"].contains(&self.status.as_str())
+    }
+
+    /// Whether it has been created whole, if only once. Until then it has no outputs.
+    pub fn was_created(&self) -> bool {
+        !self.outputs.is_empty()
+    }
+
+    /// The value of one output.
     pub fn output(&self, key: &str) -> Option<&str> {
         self.outputs.get(key).map(String::as_str)
     }
@@ -118,6 +147,11 @@ pub struct EndpointAccess {
 }
 
 impl LiveCluster {
+    /// Whether EKS is still making it, so that it holds nothing and its Kubernetes API does not answer.
+    pub fn is_being_created(&self) -> bool {
+        self.status == "CREATING"
+    }
+
     /// The ARN that the IAM OIDC provider for its issuer has, or would have.
     pub fn oidc_provider_arn(&self) -> Option<String> {
         let [_, partition, _, _, account, ..] = self.arn.split(':').collect::<Vec<_>>()[..] else {

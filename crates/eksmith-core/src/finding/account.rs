@@ -13,6 +13,9 @@ codes! {
     NOT_FOUND = Error "not-found",
         "The spec names something that does not exist in this account and region.",
         "Check the spelling, the region and the account, or create it first.";
+    NO_LONGER_FOUND = Warning "no-longer-found",
+        "The spec names something that does not exist, and this plan does not need it.",
+        "Name another. Until then, what runs stays as it is, and an edit that needs it is refused.";
     NAME_TAKEN = Error "name-taken",
         "Something that the spec would create exists already, and is not this spec's.",
         "Choose another name, or delete the other one.";

@@ -247,6 +247,8 @@ pub struct OwnLaunchTemplate {
     pub has_image: Option<bool>,
     /// The type that it names, once AWS has been asked.
     pub instance_type: Option<InstanceType>,
+    /// Where the template has been deleted: the EKS image that the group's stack was made for.
+    pub stored_flavour: Option<ImageFlavour>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -320,7 +322,9 @@ impl NodeGroup {
     /// The EKS image that fits the group. Absent while none of its instance types is known.
     pub fn image_flavour(&self) -> Option<ImageFlavour> {
         let known: Vec<Hardware> = self.all_types().filter_map(|kind| kind.hardware).collect();
-        let architecture = known.first()?.architecture;
+        let Some(&Hardware { architecture, .. }) = known.first() else {
+            return self.launch_template.as_ref()?.stored_flavour;
+        };
         let implied = match known.iter().find_map(|hardware| hardware.accelerator) {
             _ if self.os.is_windows() => Variant::Core,
             // Bottlerocket's standard image carries the Neuron driver.

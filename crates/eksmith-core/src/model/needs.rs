@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Autoscaler, Cluster, Drainer, NodeGroup, Strategy, Via};
-use crate::spec::suggest::{choose, quoted};
+use super::{Autoscaler, Cluster, Drainer, FargateSelector, NodeGroup, Strategy, Via};
+use crate::suggest::{choose, quoted};
 
 /// The add-on that hands Pod Identity credentials to pods.
 pub const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
@@ -29,6 +29,21 @@ impl Cluster {
         !self.node_groups.is_empty()
             || self.autoscaler == Autoscaler::Karpenter
             || (self.auto_mode.is_none() && self.fargate_profiles.is_empty())
+    }
+
+    /// Whether Fargate is the only place where pods run.
+    pub fn has_only_fargate(&self) -> bool {
+        !self.expects_ordinary_nodes() && self.auto_mode.is_none()
+    }
+
+    /// The selectors of all Fargate profiles.
+    pub fn fargate_selectors(&self) -> impl Iterator<Item = &FargateSelector> {
+        self.fargate_profiles.values().flat_map(|profile| &profile.selectors)
+    }
+
+    /// Whether `serviceAccounts` gives this `namespace/name` a role by Pod Identity.
+    pub fn has_pod_identity(&self, account: &str) -> bool {
+        self.service_accounts.get(account).is_some_and(|account| account.via == Via::PodIdentity)
     }
 
     /// Whether any role reaches its pods by Pod Identity.

@@ -1,50 +1,66 @@
 //! The order of an apply: one round for each version on the way, then what had to wait until the end.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::planner::{After, Planner, Wanted};
-use super::{Options, Plan};
-use crate::facts::Facts;
-use crate::finding::change::DOWNGRADE;
+use super::Options;
+use super::planner::{After, Planner, Round};
+use crate::cfn::{Part, Revision};
+use crate::finding::change::{DOWNGRADE, ONLY_NOT_POSSIBLE};
 use crate::finding::{Finding, KeyPath};
-use crate::model::{Cluster, Version};
-use crate::stack::Kind;
-use crate::synth;
+use crate::parts;
+use crate::parts::{Phase, Situation, Unit, checks};
 
-/// One pass over the whole spec, with the control plane at one version.
-#[derive(Clone, Copy)]
-pub(super) struct Round {
-    pub version: Version,
-    /// The cluster is on its way from another version, or its groups are.
-    pub upgrading: bool,
-    pub last: bool,
-}
+impl<'a> Planner<'a> {
+    pub fn for_apply(situation: Situation<'a>, options: &'a Options, units: &'a [Unit]) -> Self {
+        let mut planner = Self::new(situation, options, units, |_| true);
+        planner.read_objects();
+        planner
+    }
 
-/// The steps that make the live cluster what the spec says. Run none of them if a finding is an error.
-pub fn apply(cluster: &Cluster, facts: &Facts, options: &Options) -> (Plan, Vec<Finding>) {
-    let wanted: Vec<Wanted> = synth::stacks(cluster).into_iter().map(Wanted::from).collect();
-    let mut planner = Planner::new(cluster, facts, options, &wanted);
-    planner.guard_before(&wanted);
-    let rounds = planner.rounds();
-    if planner.findings.iter().any(Finding::is_error) {
-        return planner.finish();
+    pub fn apply(&mut self) {
+        self.findings.extend(checks::before_apply(self.situation()));
+        self.check_only();
+        if !self.options.allow_lock_out && self.options.only.is_empty() {
+            let stacks = self.stacks.values().map(|planned| (&planned.part, &planned.revision));
+            self.findings.extend(checks::keeps_admins(self.situation(), stacks));
+        }
+        let rounds = self.rounds();
+        if self.findings.iter().any(Finding::is_error) {
+            return;
+        }
+        for round in &rounds {
+            self.round(*round);
+            self.barrier = self.everything();
+            self.ready.clear();
+        }
+        if !self.options.only.is_empty() {
+            // Groups that this run leaves alone may still use what the other stacks would lose.
+            self.postponed.retain(|name, _| self.stacks[name].holds_nodes());
+        }
+        // The caller may be losing its way in, so those stacks wait for the removal of Kubernetes objects too.
+        self.finish_postponed(|lifecycle| !lifecycle.admits_caller, &After::new());
+        if let (Some(round), true) = (rounds.last(), self.options.only.is_empty()) {
+            self.remove_unwanted(&parts::kube_objects(self.cluster, round.version));
+        }
+        self.finish_postponed(|_| true, &self.everything());
+        self.findings.extend(checks::new_cluster_is_reached(self.situation(), &self.steps));
     }
-    for round in &rounds {
-        planner.round(&wanted, *round);
-        planner.barrier = planner.everything();
-        planner.ready.clear();
-    }
-    planner.finish_postponed();
-    if let (Some(round), true) = (rounds.last(), options.only.is_empty()) {
-        planner.remove_unwanted(&wanted, &synth::kube_objects(cluster, round.version));
-    }
-    let (names, after) = (planner.postponed.keys().cloned().collect::<Vec<_>>(), planner.everything());
-    planner.finish_stacks(&names, &after);
-    planner.guard_after();
-    planner.finish()
-}
 
-impl Planner<'_> {
+    /// Gives every stack its parameters in every round, which is where a plan asks most of its questions.
+    pub fn ask_ahead(mut self) {
+        let stored: BTreeMap<Part, Revision> =
+            self.stacks.values().map(|planned| (planned.part.clone(), planned.revision.clone())).collect();
+        for round in self.rounds() {
+            for unit in self.units {
+                let group = self.group_of(unit).map(|(_, group)| group);
+                self.bind(unit, round.version_of(group), stored.get(&unit.stack.part));
+                if let Some(thing) = &unit.stack.shared {
+                    parts::exists(self.situation(), thing);
+                }
+            }
+        }
+    }
+
     /// EKS moves a control plane one minor at a time, and wants the groups level with it before each hop.
     fn rounds(&mut self) -> Vec<Round> {
         let live = self.live.map(|live| live.version);
@@ -66,48 +82,54 @@ impl Planner<'_> {
             .collect()
     }
 
-    fn round(&mut self, wanted: &[Wanted], round: Round) {
-        let needed = self.needed_by_only(wanted);
-        let wanted: Vec<&Wanted> = wanted.iter().filter(|each| needed.contains(&each.stack.part)).collect();
-        let of_kind = |kind: Kind| wanted.iter().copied().filter(move |each| each.stack.part.kind == kind);
-        for each in &wanted {
-            match each.stack.part.kind {
-                Kind::Group => {}
-                Kind::Cluster => self.converge_control_plane(each, round),
-                Kind::Addon => self.converge_addon_before_nodes(each, round),
-                _ => self.converge(each, round, &After::new()),
-            }
+    fn round(&mut self, round: Round) {
+        let needed = self.needed_by_only();
+        let units: Vec<&Unit> = self.units.iter().filter(|unit| needed.contains(&unit.stack.part)).collect();
+        for unit in units.iter().filter(|unit| matches!(unit.phase, Phase::BeforeNodes)) {
+            self.converge_before_nodes(unit, round);
         }
-        self.mend_log_retention();
         let mapped = self.map_roles();
-        let objects = synth::kube_objects(self.cluster, round.version);
-        let objects: Vec<_> = objects.iter().filter(|object| needed.contains(&object.part)).collect();
-        // A pod that is admitted in the first seconds of its Pod Identity association never gets credentials.
-        // Making the groups gives a new association that time at no cost.
-        let is_new =
-            |part| self.changes.get(part).is_some_and(|change| change.effect == super::Effect::Create);
-        let (late, early): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| {
-            let part = &object.part;
-            part.kind == Kind::Autoscaler
-                || part.kind == Kind::Drainer && part.key == "handler" && is_new(part)
-        });
+        let objects = parts::kube_objects(self.cluster, round.version);
+        let objects = objects.iter().filter(|object| needed.contains(&object.part));
+        let (late, early): (Vec<_>, Vec<_>) =
+            objects.partition(|object| self.starts_after_nodes(&object.part));
         self.apply_objects(&early, &After::new());
-        self.converge_groups(&of_kind(Kind::Group).collect::<Vec<_>>(), round, &mapped);
-        // AWS's order for an upgrade: control plane, nodes, autoscaler, add-ons.
-        let after_nodes = self.all_ready(&[Kind::Group]);
-        let after_autoscaler = &after_nodes | &self.apply_objects(&late, &after_nodes);
-        let after = if round.upgrading { after_autoscaler } else { After::new() };
-        for each in of_kind(Kind::Addon) {
-            self.converge_addon_after_nodes(each, round, &after);
+
+        let groups = units.iter().copied().filter(|unit| matches!(unit.phase, Phase::Nodes));
+        self.converge_groups(&Vec::from_iter(groups), round, &mapped);
+
+        // An upgrade goes control plane, nodes, controllers, add-ons (EKS User Guide, "Update existing cluster to new
+        // Kubernetes version").
+        let after_nodes = self.nodes_ready();
+        let after_controllers = &after_nodes | &self.apply_objects(&late, &after_nodes);
+        let after = if round.upgrading { after_controllers } else { After::new() };
+        for unit in units {
+            self.converge_after_nodes(unit, round, &after);
+        }
+    }
+
+    fn check_only(&mut self) {
+        for name in &self.options.only {
+            let (path, message) = match self.live {
+                _ if !self.cluster.node_groups.contains_key(name) => {
+                    ("nodeGroups", format!("`--only {name}`: the spec has no such group"))
+                }
+                None => ("name", "`--only` needs a cluster that exists".to_owned()),
+                Some(live) if self.cluster.version.is_some_and(|version| version > live.version) => {
+                    ("version", "`--only` cannot be part of an upgrade of the control plane".to_owned())
+                }
+                Some(_) => continue,
+            };
+            self.findings.push(Finding::new(ONLY_NOT_POSSIBLE, KeyPath::of(path), message));
         }
     }
 
     /// With `--only`, the groups named and all that they come after. Otherwise every part.
-    fn needed_by_only(&self, wanted: &[Wanted]) -> BTreeSet<crate::stack::Part> {
+    fn needed_by_only(&self) -> BTreeSet<Part> {
         let only = &self.options.only;
         let mut needed = BTreeSet::new();
-        for Wanted { stack, .. } in wanted.iter().rev() {
-            let named = stack.part.kind == Kind::Group && only.contains(&stack.part.key);
+        for Unit { stack, phase } in self.units.iter().rev() {
+            let named = matches!(phase, Phase::Nodes) && only.contains(&stack.part.key);
             if only.is_empty() || named || needed.contains(&stack.part) {
                 needed.insert(stack.part.clone());
                 needed.extend(stack.needs());

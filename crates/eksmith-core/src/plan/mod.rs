@@ -1,64 +1,33 @@
 //! From a spec and facts to a graph of steps. A plan is a pure function of the two.
+//!
+//! Nothing here names a part or a property. Each part says what it is (`parts::Unit` and `parts::Lifecycle`), and
+//! each property what changing it does ([`OnChange`](crate::cfn::OnChange)).
 
-mod addons;
 mod apply;
 mod bind;
-mod control_plane;
+mod desired;
 mod destroy;
-mod diff;
-mod drift;
+mod edit;
+mod goal;
+mod group_tags;
 mod group_update;
 mod groups;
-mod guards;
-mod kube;
-mod pins;
+mod objects;
+mod phases;
 mod planner;
 mod removal;
-mod shape;
 mod stacks;
-mod step;
-mod summary;
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
-pub use apply::apply;
-pub use destroy::destroy;
-pub use step::*;
-pub use summary::*;
-
+use crate::cfn::{names, output};
 use crate::facts::Live;
-use crate::model::Target;
-use crate::names;
-use crate::stack::{Stack, output};
 
-/// What `apply` or `destroy` will do.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Plan {
-    /// [`crate::stack::FORMAT`], for saved plans.
-    pub format: u32,
-    pub target: Target,
-    pub account: String,
-    /// A digest of the live state that it was made from. See [`basis`].
-    pub basis: String,
-    /// The steps in an operator's terms.
-    pub changes: Vec<Change>,
-    pub steps: Vec<Step>,
-}
+pub use desired::{Desired, apply};
+pub use destroy::destroy;
 
-impl Plan {
-    /// Who it records as the creator, if it creates a cluster whose creator is an admin.
-    pub fn creator(&self) -> Option<&str> {
-        self.steps.iter().find_map(|step| match &step.action {
-            Action::CreateStack(deployment) => {
-                deployment.template["Outputs"][output::CREATOR]["Value"].as_str()
-            }
-            _ => None,
-        })
-    }
-}
+pub use crate::cfn::{Binding, GroupRef};
+pub use crate::steps::*;
 
 /// What the user asks of one run, beside the spec.
 #[derive(Clone, Debug, Default)]
@@ -69,15 +38,6 @@ pub struct Options {
     pub refresh_images: bool,
     /// Let the caller lose admin access.
     pub allow_lock_out: bool,
-}
-
-/// The live stacks whose templates the planner must see: those that are not the wanted ones already.
-pub fn templates_needed(wanted: &[Stack], live: &Live) -> Vec<String> {
-    let digests: BTreeSet<&str> =
-        wanted.iter().filter_map(|stack| shape::digest_of(&stack.template)).collect();
-    let differs = |digest: Option<&str>| digest.is_some_and(|digest| !digests.contains(digest));
-    let stacks = live.stacks.iter();
-    stacks.filter(|(_, stack)| differs(stack.output(output::DIGEST))).map(|(name, _)| name.clone()).collect()
 }
 
 /// A digest of what a plan relies on. If it has changed, so has the cluster since the plan was made.

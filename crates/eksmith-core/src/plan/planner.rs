@@ -1,47 +1,68 @@
 //! The planner's working state: the steps so far, and the stacks as they will be once those are done.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::diff::Diff;
-use super::shape::{Shape, digest_of, references};
-use super::{Action, Binding, Change, Deployment, Effect, GroupRef, Options, Plan, Step, basis};
-use crate::facts::{Facts, LiveCluster, LiveGroup, ObjectId, StackState};
-use crate::finding::Finding;
-use crate::model::{Cluster, Pairs};
-use crate::names;
-use crate::stack::{FORMAT, Kind, Part, Stack, output};
+use super::{Options, basis};
+use crate::cfn::{
+    Binding, CREATING, Diff, FORMAT, GroupRef, OnChange, Part, Revision, UpdateKind, digest_of, names, output,
+};
+use crate::facts::{Facts, LiveCluster, LiveGroup, LiveStack, ObjectId, StackState};
+use crate::finding::change::STACK_BUSY;
+use crate::finding::{Finding, KeyPath};
+use crate::model::{Cluster, NodeGroup, Pairs, Version};
+use crate::parts::{Situation, Unit, lifecycle};
+use crate::steps::{Action, Change, Deployment, Effect, Plan, Step};
 
 /// Positions of the steps that something waits for.
 pub(super) type After = BTreeSet<usize>;
 
 /// A stack that exists, or will.
 #[derive(Clone)]
-pub(super) struct Held {
+pub(super) struct PlannedStack {
     pub part: Part,
     pub state: StackState,
-    pub shape: Shape,
+    pub revision: Revision,
     /// Only those whose values are known now.
     pub outputs: Pairs,
     pub group: Option<LiveGroup>,
     /// Later than any live stack's if this plan creates it.
     pub created_at: i64,
+    /// The plan has already made the group what the spec says, so it has no drift left.
+    pub is_mended: bool,
+}
+
+impl PlannedStack {
+    pub fn holds_nodes(&self) -> bool {
+        lifecycle(&self.part).holds_nodes
+    }
+}
+
+/// The last revision of a stack, which must wait until nothing uses what it takes away.
+pub(super) struct Postponed<'a> {
+    pub unit: &'a Unit,
+    pub revision: Revision,
+    pub held_back: Vec<UpdateKind>,
 }
 
 pub(super) struct Planner<'a> {
     pub cluster: &'a Cluster,
     pub facts: &'a Facts,
     pub options: &'a Options,
+    /// What the spec asks for, each after those that it needs.
+    pub units: &'a [Unit],
     /// The live cluster, unless it merely shares our name.
     pub live: Option<&'a LiveCluster>,
     /// By stack name.
-    pub held: BTreeMap<String, Held>,
+    pub stacks: BTreeMap<String, PlannedStack>,
     /// The steps after which each part is in place.
     pub ready: BTreeMap<Part, After>,
-    /// Stacks whose last state must wait until nothing uses what it takes away.
-    pub postponed: BTreeMap<String, Shape>,
+    /// By stack name.
+    pub postponed: BTreeMap<String, Postponed<'a>>,
+    /// The rules of all the properties that the plan changes, for each part.
+    pub edited: BTreeMap<Part, Vec<OnChange>>,
     /// Our Kubernetes objects and their digests. Absent if the API could not be read.
     pub objects: Option<BTreeMap<ObjectId, String>>,
     /// What every further step waits for: the previous hop of an upgrade.
@@ -52,47 +73,67 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(cluster: &'a Cluster, facts: &'a Facts, options: &'a Options, wanted: &[Wanted]) -> Self {
-        let by_digest: BTreeMap<_, _> =
-            wanted.iter().map(|stack| (digest_of(&stack.template), &stack.template)).collect();
-        let held: BTreeMap<String, Held> = (facts.live.stacks.iter())
-            .map(|(name, stack)| {
-                let same = by_digest.get(&stack.output(output::DIGEST)).map(|template| Rc::clone(template));
-                let template = same.unwrap_or_else(|| Rc::new(stack.template.clone().unwrap_or_default()));
-                let parameters =
-                    stack.parameters.iter().map(|(key, text)| (key.clone(), Binding::Text(text.clone())));
-                let held = Held {
-                    part: stack.part.clone(),
-                    state: stack.state(),
-                    shape: Shape { template, parameters: parameters.collect(), tags: stack.tags.clone() },
-                    outputs: stack.outputs.clone(),
-                    group: facts.live.groups.get(name).cloned(),
-                    created_at: stack.created_at,
-                };
-                (name.clone(), held)
-            })
-            .collect();
-        let made_it = (facts.live.stacks.values())
-            .any(|stack| stack.part.kind == Kind::Cluster && stack.status != "ROLLBACK_COMPLETE");
-        let live = facts.live.cluster.as_ref().filter(|_| made_it || cluster.target.attach.is_some());
-        let objects = match live {
-            Some(_) => facts.lookups.kube.as_ref().map(|kube| kube.objects.clone()),
-            None => Some(BTreeMap::new()),
+    /// Reads the template of each stack for which `is_needed` holds, unless it is that of a unit.
+    pub fn new(
+        situation: Situation<'a>,
+        options: &'a Options,
+        units: &'a [Unit],
+        is_needed: impl Fn(&Part) -> bool,
+    ) -> Self {
+        let Situation { cluster, facts, live } = situation;
+        let templates = units.iter().map(|unit| &unit.stack.template);
+        let by_digest: BTreeMap<_, _> = templates.map(|template| (digest_of(template), template)).collect();
+        let template_of = |stack: &LiveStack| {
+            // The outputs of a stack that is being written are those from before, if it has any.
+            let is_busy = stack.state() == StackState::Busy;
+            if let Some(same) = by_digest.get(&stack.output(output::DIGEST)).filter(|_| !is_busy) {
+                return Arc::clone(same);
+            }
+            let is_needed = is_needed(&stack.part) && (is_busy || stack.was_created());
+            Arc::new(is_needed.then(|| facts.template_of(stack)).flatten().cloned().unwrap_or_default())
+        };
+        let stacks = facts.live.stacks.iter().map(|(name, stack)| {
+            let parameters =
+                stack.parameters.iter().map(|(key, text)| (key.clone(), Binding::Text(text.clone())));
+            let planned = PlannedStack {
+                part: stack.part.clone(),
+                state: if stack.is_on_its_way_out() { StackState::Unusable } else { stack.state() },
+                revision: Revision {
+                    template: template_of(stack),
+                    parameters: parameters.collect(),
+                    tags: stack.tags.clone(),
+                },
+                outputs: stack.outputs.clone(),
+                group: facts.live.groups.get(name).cloned(),
+                created_at: stack.created_at,
+                is_mended: false,
+            };
+            (name.clone(), planned)
+        });
+        let busy = facts.live.stacks.iter().filter(|(_, stack)| stack.state() == StackState::Busy);
+        let warn = |(name, stack): (_, &LiveStack)| {
+            Finding::new(STACK_BUSY, KeyPath::of("name"), format!("stack {name} is {}", stack.status))
         };
         Self {
             cluster,
             facts,
             options,
+            units,
             live,
-            held,
+            stacks: stacks.collect(),
             ready: BTreeMap::new(),
             postponed: BTreeMap::new(),
-            objects,
+            edited: BTreeMap::new(),
+            objects: Some(BTreeMap::new()),
             barrier: After::new(),
             steps: Vec::new(),
             changes: BTreeMap::new(),
-            findings: Vec::new(),
+            findings: busy.map(warn).collect(),
         }
+    }
+
+    pub fn situation(&self) -> Situation<'a> {
+        Situation { cluster: self.cluster, facts: self.facts, live: self.live }
     }
 
     pub fn finish(mut self) -> (Plan, Vec<Finding>) {
@@ -131,10 +172,19 @@ impl<'a> Planner<'a> {
         (0..self.steps.len()).filter(|index| !awaited.contains(index)).collect()
     }
 
-    /// The steps after which every part of these kinds is in place.
-    pub fn all_ready(&self, kinds: &[Kind]) -> After {
-        let of_kinds = self.ready.iter().filter(|(part, _)| kinds.contains(&part.kind));
-        of_kinds.flat_map(|(_, steps)| steps).copied().collect()
+    /// The steps after which every chosen part is in place.
+    pub fn all_ready(&self, chosen: impl Fn(&Part) -> bool) -> After {
+        self.ready.iter().filter(|(part, _)| chosen(part)).flat_map(|(_, steps)| steps).copied().collect()
+    }
+
+    /// Steps that use the Kubernetes API also wait for the caller's access to it.
+    pub fn with_access(&self, after: &After) -> After {
+        after | &self.all_ready(|part| lifecycle(part).admits_caller)
+    }
+
+    /// The steps after which every node group is in place.
+    pub fn nodes_ready(&self) -> After {
+        self.all_ready(|part| lifecycle(part).holds_nodes)
     }
 
     /// A part's entry in the summary, with at least this effect.
@@ -144,68 +194,67 @@ impl<'a> Planner<'a> {
         change
     }
 
-    pub fn create(&mut self, name: &str, part: &Part, shape: Shape, after: &After) -> After {
-        let action = Action::CreateStack(self.deployment(name, part, &shape));
-        let held = Held {
+    pub fn create(&mut self, name: &str, part: &Part, revision: Revision, after: &After) -> After {
+        let action = Action::CreateStack(self.deployment(name, part, &revision));
+        let planned = PlannedStack {
             part: part.clone(),
             state: StackState::Settled,
-            shape,
+            revision,
             outputs: Pairs::new(),
             group: None,
             created_at: i64::MAX,
+            is_mended: false,
         };
-        self.held.insert(name.to_owned(), held);
+        self.stacks.insert(name.to_owned(), planned);
         self.step(part, format!("create {part}"), after, action)
     }
 
-    /// Takes a held stack to `shape`, unless it is there already.
-    pub fn update(&mut self, name: &str, shape: Shape, title: &str, after: &After) -> After {
-        let held = self.held[name].clone();
-        if held.shape.is(&shape) {
+    /// Takes a stack to `revision`, unless it is there already.
+    pub fn update(&mut self, name: &str, revision: Revision, title: &str, after: &After) -> After {
+        let planned = self.stacks[name].clone();
+        if planned.revision.is(&revision) {
             return after.clone();
         }
-        let diff = Diff::between(&held.shape, &shape);
-        let mut deployment = self.deployment(name, &held.part, &shape);
-        if let Some(creating) = deployment.parameters.get_mut(crate::stack::CREATING) {
+        let diff = Diff::between(&planned.revision, &revision);
+        let mut deployment = self.deployment(name, &planned.part, &revision);
+        if let Some(creating) = deployment.parameters.get_mut(CREATING) {
             *creating = Binding::Text("false".to_owned());
         }
         let action = Action::UpdateStack { deployment, may_lose: diff.lost() };
-        let mut outputs = held.outputs;
-        outputs.retain(|key, _| {
-            references(&shape.template["Outputs"][key]).iter().all(|id| !diff.replaced.contains(*id))
-        });
-        let updated = Held { part: held.part.clone(), shape, outputs, ..held };
-        self.held.insert(name.to_owned(), updated);
-        self.step(&held.part, format!("{title} {}", held.part), after, action)
+        let mut outputs = planned.outputs;
+        outputs.retain(|key, _| revision.behind_output(key).iter().all(|id| !diff.replaced.contains(*id)));
+        let updated = PlannedStack { part: planned.part.clone(), revision, outputs, ..planned };
+        self.stacks.insert(name.to_owned(), updated);
+        self.step(&planned.part, format!("{title} {}", planned.part), after, action)
     }
 
-    /// Like [`Self::update`], for a state on the way, which is worth a step only if a resource changes.
-    pub fn pass_through(&mut self, name: &str, shape: Shape, title: &str, after: &After) -> After {
-        let old = &self.held[name].shape;
-        if old.is(&shape) || old.tags == shape.tags && Diff::between(old, &shape).is_empty() {
+    /// Like [`Self::update`], for a revision on the way, which is worth a step only if a resource changes.
+    pub fn pass_through(&mut self, name: &str, revision: Revision, title: &str, after: &After) -> After {
+        let old = &self.stacks[name].revision;
+        if old.is(&revision) || old.tags == revision.tags && Diff::between(old, &revision).is_empty() {
             return after.clone();
         }
-        self.update(name, shape, title, after)
+        self.update(name, revision, title, after)
     }
 
     pub fn delete(&mut self, name: &str, after: &After) -> After {
-        let Some(held) = self.held.remove(name) else { return after.clone() };
+        let Some(planned) = self.stacks.remove(name) else { return after.clone() };
         self.postponed.remove(name);
-        let title = match held.state {
-            StackState::Wrecked => format!("clear away the failed stack of {}", held.part),
-            _ => format!("delete {}", held.part),
+        let title = match planned.state {
+            StackState::Unusable => format!("clear away the failed stack of {}", planned.part),
+            _ => format!("delete {}", planned.part),
         };
-        self.step(&held.part, title, after, Action::DeleteStack { stack: name.to_owned() })
+        self.step(&planned.part, title, after, Action::DeleteStack { stack: name.to_owned() })
     }
 
     /// Gets a stack out of a failed state: afterwards it is settled, or gone.
     pub fn recover(&mut self, name: &str) -> After {
-        let Some(held) = self.held.get_mut(name) else { return After::new() };
-        match held.state {
-            StackState::Wrecked => self.delete(name, &After::new()),
+        let Some(planned) = self.stacks.get_mut(name) else { return After::new() };
+        match planned.state {
+            StackState::Unusable => self.delete(name, &After::new()),
             StackState::RollbackFailed => {
-                held.state = StackState::Settled;
-                let part = held.part.clone();
+                planned.state = StackState::Settled;
+                let part = planned.part.clone();
                 let action = Action::ContinueRollback { stack: name.to_owned() };
                 self.step(&part, format!("finish the rollback of {part}"), &After::new(), action)
             }
@@ -213,20 +262,20 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The group that a held stack holds.
+    /// The group that a stack holds.
     pub fn group_ref(&self, name: &str) -> Option<GroupRef> {
-        let held = self.held.get(name)?;
-        let live = held.group.as_ref()?;
-        Some(GroupRef { key: held.part.key.clone(), kind: live.kind, name: live.name.clone() })
+        let planned = self.stacks.get(name)?;
+        let live = planned.group.as_ref()?;
+        Some(GroupRef { key: planned.part.key.clone(), kind: live.kind, name: live.name.clone() })
     }
 
-    fn deployment(&self, name: &str, part: &Part, shape: &Shape) -> Deployment {
+    fn deployment(&self, name: &str, part: &Part, revision: &Revision) -> Deployment {
         Deployment {
             stack: name.to_owned(),
-            template: Value::clone(&shape.template),
-            parameters: shape.parameters.clone(),
-            tags: shape.tags.clone(),
-            protected: matches!(part.kind, Kind::Network | Kind::Cluster),
+            template: Value::clone(&revision.template),
+            parameters: revision.parameters.clone(),
+            tags: revision.tags.clone(),
+            protected: lifecycle(part).protected,
             group: self.group_ref(name),
         }
     }
@@ -240,14 +289,18 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// A stack from synth, with its template shared between the shapes made from it.
-pub(super) struct Wanted {
-    pub template: Rc<Value>,
-    pub stack: Stack,
+/// One pass over the whole spec, with the control plane at one version.
+#[derive(Clone, Copy)]
+pub(super) struct Round {
+    pub version: Version,
+    /// The cluster is on its way from another version, or its groups are.
+    pub upgrading: bool,
+    pub last: bool,
 }
 
-impl From<Stack> for Wanted {
-    fn from(mut stack: Stack) -> Self {
-        Self { template: Rc::new(stack.template.take()), stack }
+impl Round {
+    /// The version of a part, which is lower for a group that the spec holds back.
+    pub fn version_of(self, group: Option<&NodeGroup>) -> Version {
+        group.and_then(|group| group.version).map_or(self.version, |own| own.min(self.version))
     }
 }

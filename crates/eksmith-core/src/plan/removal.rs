@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::planner::{After, Planner, Wanted};
-use super::stacks::FARGATE_PODS_END;
-use super::{Action, Effect};
+use super::planner::{After, Planner};
+use crate::cfn::{Kind, Part, SETTINGS, UPDATE};
 use crate::facts::StackState;
 use crate::model::{GroupKind, Pairs, Update};
-use crate::stack::{Kind, KubeObject, Part, SETTINGS, UPDATE, output};
+use crate::parts::removal::{REMOVALS, Removal};
+use crate::parts::{KubeObject, lifecycle};
+use crate::steps::{Action, Effect, SettingChange};
 
 /// A group's stack that has to go.
 pub(super) struct Leaving {
@@ -15,50 +16,19 @@ pub(super) struct Leaving {
     pub update: Update,
 }
 
-/// For each kind but groups, in an order fit for deletion: the kinds that use it, and so go first.
-pub(super) const USERS: [(Kind, &[Kind]); 15] = [
-    (Kind::Fargate, &[Kind::Fargate]),
-    (Kind::Addon, &[]),
-    (Kind::ServiceAccount, &[]),
-    (Kind::Access, &[]),
-    (Kind::Drainer, &[Kind::Group]),
-    (Kind::Autoscaler, &[Kind::Group]),
-    (Kind::NodeAccess, &[Kind::Group]),
-    (Kind::FargateRole, &[Kind::Fargate]),
-    (Kind::Packages, &[Kind::Drainer]),
-    (Kind::Oidc, &[Kind::ServiceAccount]),
-    (Kind::Egress, &[Kind::Group, Kind::Fargate, Kind::Drainer]),
-    (
-        Kind::Cluster,
-        &[
-            Kind::Group,
-            Kind::Fargate,
-            Kind::Addon,
-            Kind::ServiceAccount,
-            Kind::Access,
-            Kind::Drainer,
-            Kind::Autoscaler,
-            Kind::NodeAccess,
-        ],
-    ),
-    (Kind::NodeRole, &[Kind::Group, Kind::NodeAccess, Kind::Cluster]),
-    (Kind::Logs, &[Kind::Cluster]),
-    (Kind::Network, &[Kind::Cluster, Kind::Egress]),
-];
-
 /// The steps after which the stacks of each kind are gone.
 pub(super) type Gone = BTreeMap<Kind, After>;
 
 impl Planner<'_> {
     /// A group that the spec no longer has leaves by the rules that it was last applied with.
     pub fn removed_group(&mut self, stack: String) -> Leaving {
-        let held = &self.held[&stack];
-        let recorded = held
-            .shape
+        let planned = &self.stacks[&stack];
+        let recorded = planned
+            .revision
             .template
             .pointer(UPDATE)
             .and_then(|update| serde_json::from_value(update.clone()).ok());
-        let (part, nodes) = (held.part.clone(), held.group.as_ref().map_or(0, |group| group.desired));
+        let (part, nodes) = (planned.part.clone(), planned.group.as_ref().map_or(0, |group| group.desired));
         self.change(&part, Effect::Remove).nodes += nodes;
         Leaving { stack, update: recorded.unwrap_or_default() }
     }
@@ -66,11 +36,11 @@ impl Planner<'_> {
     /// Waits for the nodes that take over, stops every leaving group from growing, and only then drains them,
     /// so that no pod lands on a node that is about to go.
     pub fn retire(&mut self, leaving: Vec<Leaving>, staying: &[(String, Update)]) {
-        let (serving, hollow): (Vec<_>, Vec<_>) = leaving.into_iter().partition(|each| {
-            let held = &self.held[&each.stack];
-            held.group.is_some() && held.state != StackState::Wrecked
+        let (serving, without_nodes): (Vec<_>, Vec<_>) = leaving.into_iter().partition(|each| {
+            let planned = &self.stacks[&each.stack];
+            planned.group.is_some() && planned.state != StackState::Unusable
         });
-        for each in hollow {
+        for each in without_nodes {
             self.delete(&each.stack, &After::new());
         }
         let taken_over = self.await_successors(&serving, staying);
@@ -78,28 +48,26 @@ impl Planner<'_> {
             serving.into_iter().filter_map(|each| Some((self.group_ref(&each.stack)?, each))).collect();
         let mut frozen = After::new();
         for (group, each) in &serving {
-            let (part, action) =
-                (self.held[&each.stack].part.clone(), Action::Freeze { group: group.clone(), cordon: true });
+            let (part, action) = (
+                self.stacks[&each.stack].part.clone(),
+                Action::Freeze { group: group.clone(), cordon: true },
+            );
             frozen.extend(self.step(&part, format!("cordon {}", group.name), &taken_over, action));
         }
         for (group, Leaving { stack, update }) in serving {
-            let held = self.held[&stack].clone();
-            let change = self.change(&held.part, Effect::InPlace);
-            change.drains += held.group.as_ref().map_or(0, |live| live.desired);
+            let planned = self.stacks[&stack].clone();
+            let change = self.change(&planned.part, Effect::InPlace);
+            change.drains += planned.group.as_ref().map_or(0, |live| live.desired);
             if change.effect == Effect::InPlace {
                 change.note(format!("removes {}, which an earlier run left", group.name));
             }
             let action = Action::Drain { group: group.clone(), update };
-            let drained = self.step(&held.part, format!("drain {}", group.name), &frozen, action);
+            let drained = self.step(&planned.part, format!("drain {}", group.name), &frozen, action);
             let mut gone = self.delete_group(&stack, &drained);
-            if let Some(role) =
-                held.outputs.get(output::ROLE_ARN).filter(|_| group.kind == GroupKind::Managed)
-            {
-                let windows =
-                    held.shape.record(SETTINGS).get("os").is_some_and(|os| os.starts_with("windows"));
-                gone = self.map_again(&held.part, role, windows, &gone);
+            if group.kind == GroupKind::Managed {
+                gone = self.map_again(&planned, &gone);
             }
-            self.ready.entry(held.part).or_default().extend(gone);
+            self.ready.entry(planned.part).or_default().extend(gone);
         }
     }
 
@@ -108,14 +76,14 @@ impl Planner<'_> {
     fn await_successors(&mut self, leaving: &[Leaving], staying: &[(String, Update)]) -> After {
         let leaving: Vec<(Part, i64)> = leaving
             .iter()
-            .map(|each| &self.held[&each.stack])
-            .map(|held| (held.part.clone(), held.created_at))
+            .map(|each| &self.stacks[&each.stack])
+            .map(|planned| (planned.part.clone(), planned.created_at))
             .collect();
         let removed = leaving.iter().filter(|(part, _)| !self.cluster.node_groups.contains_key(&part.key));
         let oldest_removed = removed.min_by_key(|(_, created_at)| *created_at);
-        let mut ready = self.with_access(&self.all_ready(&[Kind::Group]));
+        let mut ready = self.with_access(&self.nodes_ready());
         for (stack, update) in staying {
-            let (part, created_at) = (self.held[stack].part.clone(), self.held[stack].created_at);
+            let (part, created_at) = (self.stacks[stack].part.clone(), self.stacks[stack].created_at);
             let renamed = oldest_removed.filter(|(_, removed_at)| created_at > *removed_at);
             let predecessor = leaving.iter().find(|(old, _)| *old == part).or(renamed);
             if let (Some((predecessor, _)), Some(group)) = (predecessor, self.group_ref(stack)) {
@@ -133,53 +101,56 @@ impl Planner<'_> {
             return self.delete(stack, after);
         };
         let (part, title) =
-            (self.held[stack].part.clone(), format!("remove the termination hook of {}", group.name));
+            (self.stacks[stack].part.clone(), format!("remove the termination hook of {}", group.name));
         let released = self.step(&part, title, after, Action::ReleaseHook { group });
         self.delete(stack, &released)
     }
 
-    /// Removes the objects and stacks that the spec no longer asks for. Logs stay until the cluster goes.
-    pub fn remove_unwanted(&mut self, wanted: &[Wanted], objects: &[KubeObject]) {
-        let wanted: BTreeSet<&Part> = wanted.iter().map(|each| &each.stack.part).collect();
-        let unwanted =
-            |part: &&Part| !wanted.contains(part) && !matches!(part.kind, Kind::Logs | Kind::Group);
+    /// Removes the stacks that the spec no longer asks for, and all our objects but these.
+    pub fn remove_unwanted(&mut self, objects: &[KubeObject]) {
+        let wanted: BTreeSet<&Part> = self.units.iter().map(|unit| &unit.stack.part).collect();
+        let goes = |part: &&Part| {
+            let lifecycle = lifecycle(part);
+            !wanted.contains(part) && !lifecycle.holds_nodes && !lifecycle.stays_until_destroy
+        };
         let leaving: BTreeSet<Part> =
-            self.held.values().map(|held| &held.part).filter(unwanted).cloned().collect();
-        let after = self.remove_objects(objects, &leaving, &self.everything());
+            self.stacks.values().map(|planned| &planned.part).filter(goes).cloned().collect();
+        let mut after = self.remove_objects(objects, &leaving, &self.everything());
         let mut gone = Gone::new();
-        for (kind, users) in USERS.into_iter().filter(|(kind, _)| *kind != Kind::Access) {
-            self.delete_kind(kind, users, &|part| leaving.contains(part), &after, &mut gone);
+        // The caller may be among those who lose access, so that goes last.
+        for admits_caller in [false, true] {
+            let chosen =
+                |part: &Part| leaving.contains(part) && lifecycle(part).admits_caller == admits_caller;
+            for removal in &REMOVALS {
+                self.delete_kind(removal, &chosen, &after, &mut gone);
+            }
+            after = self.everything();
         }
-        // The caller may be among those who lose access.
-        self.delete_kind(Kind::Access, &[], &|part| leaving.contains(part), &self.everything(), &mut gone);
     }
 
     pub fn delete_kind(
         &mut self,
-        kind: Kind,
-        users: &[Kind],
+        Removal { kind, users, .. }: &Removal,
         chosen: &dyn Fn(&Part) -> bool,
         after: &After,
         gone: &mut Gone,
     ) {
-        let stacks = self.held.iter().filter(|(_, held)| held.part.kind == kind && chosen(&held.part));
+        let stacks =
+            self.stacks.iter().filter(|(_, planned)| planned.part.kind == *kind && chosen(&planned.part));
         for name in stacks.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
-            let held = self.held[&name].clone();
+            let planned = self.stacks[&name].clone();
             let unused = users.iter().filter_map(|user| gone.get(user)).flatten();
             let mut after = self.unmap_roles(&name, unused.chain(after).copied().collect());
-            let change = self.change(&held.part, Effect::Remove);
-            if kind == Kind::Fargate {
-                change.note(FARGATE_PODS_END.to_owned());
+            let (lifecycle, change) = (lifecycle(&planned.part), self.change(&planned.part, Effect::Remove));
+            lifecycle.when_it_ends.into_iter().for_each(|note| change.note(note.to_owned()));
+            if lifecycle.admits_caller {
+                change.settings = SettingChange::between(&planned.revision.record(SETTINGS), &Pairs::new());
             }
-            if kind == Kind::Access {
-                change.settings = held.shape.settings_changed_to(&Pairs::new());
-            }
-            if let Some(bucket) = held.outputs.get(output::BUCKET) {
-                let action = Action::EmptyBucket { bucket: bucket.clone() };
-                after = self.step(&held.part, "empty the bucket of packages".to_owned(), &after, action);
+            if let Some(preparation) = (lifecycle.before_delete)(&planned.outputs) {
+                after = self.prepare(&planned.part, preparation, &after);
             }
             let deleted = self.delete(&name, &after);
-            gone.entry(kind).or_default().extend(deleted);
+            gone.entry(*kind).or_default().extend(deleted);
         }
     }
 }

@@ -1,138 +1,166 @@
-//! Brings one stack to its wanted shape. Groups and the control plane add rules of their own.
+//! Brings one stack to the revision that the spec asks for, in as many updates as its rules demand.
 
-use super::apply::Round;
-use super::bind::parameter_for;
-use super::diff::Diff;
-use super::planner::{After, Planner, Wanted};
-use super::shape::Shape;
-use super::{Action, Effect, SettingChange};
-use crate::stack::{Input, Kind, Part, SETTINGS, Stack, output};
+use super::edit::Described;
+use super::planner::{After, Planner, Postponed, Round};
+use crate::cfn::{Binding, Diff, GroupRef, Input, OnChange, Part, Revision, Stack, UpdateKind};
+use crate::facts::{LiveGroup, StackState};
+use crate::model::Version;
+use crate::parts;
+use crate::parts::{Inspected, Lifecycle, Mend, Preparation, Unit, lifecycle};
+use crate::steps::Effect;
 
-/// What the end of a Fargate profile means.
-pub(super) const FARGATE_PODS_END: &str =
-    "EKS deletes its pods, and starts again on Fargate only those that another profile selects";
-
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     /// The steps after which all that a stack needs is in place.
     pub fn prerequisites(&self, stack: &Stack) -> After {
         stack.needs().filter_map(|part| self.ready.get(&part)).flatten().copied().collect()
     }
 
-    pub fn converge(&mut self, wanted: &Wanted, round: Round, also_after: &After) {
-        let part = &wanted.stack.part;
-        let name = self.stack_name(part);
-        let mut after = &(&self.prerequisites(&wanted.stack) | also_after) | &self.recover(&name);
-        if part.kind == Kind::Fargate {
-            // EKS makes or deletes one profile of a cluster at a time.
-            after.extend(self.all_ready(&[Kind::Fargate]));
+    /// For any part but a group.
+    pub fn converge(&mut self, unit: &'a Unit, round: Round, also_after: &After) {
+        let part = &unit.stack.part;
+        let (name, lifecycle) = (self.stack_name(part), lifecycle(part));
+        let mut after = &(&self.prerequisites(&unit.stack) | also_after) | &self.recover(&name);
+        if lifecycle.one_at_a_time {
+            after.extend(self.all_ready(|other| other.kind == part.kind));
         }
-        let old = self.held.get(&name).map(|held| held.shape.clone());
-        let is_there = |thing| self.facts.lookups.existing.contains(thing);
-        if old.is_some() || !wanted.stack.shared.as_ref().is_some_and(is_there) {
-            let shape = self.bind(wanted, round.version, old.as_ref());
-            after.extend(self.upload_package(&wanted.stack, old.as_ref(), &shape));
-            after = match old {
-                Some(old) if old.is(&shape) => after,
+        let old = self.stacks.get(&name).map(|planned| planned.revision.clone());
+        let is_there = |thing| parts::exists(self.situation(), thing);
+        if old.is_some() || !unit.stack.shared.as_ref().is_some_and(is_there) {
+            let mut revision = self.bind(unit, round.version, old.as_ref());
+            if let Some(preparation) = (lifecycle.before_write)(self.situation(), old.as_ref(), &revision) {
+                after.extend(self.prepare(part, preparation, &After::new()));
+            }
+            if let Some(old) = &old {
+                self.keep_version_that_eks_reached(&unit.stack, round.version, old, &mut revision);
+            }
+            after = match &old {
+                Some(old) if old.is(&revision) => after,
                 Some(old) => {
-                    self.describe(part, &old, &shape);
-                    self.update_adding_first(&name, shape, &[], &after)
+                    let described = self.describe(unit, old, &revision, round);
+                    self.update_one_kind_at_a_time(unit, &name, revision, described, after)
                 }
-                None => self.create_part(&name, part, shape, &after),
+                None => {
+                    self.change(part, Effect::Create);
+                    self.create(&name, part, revision, &after)
+                }
             };
+        }
+        // What CloudFormation is still working on is not yet as its stack says.
+        if round.last && self.stacks.get(&name).is_none_or(|planned| planned.state != StackState::Busy) {
+            after = self.mend_drift(part, old.as_ref(), None, after);
         }
         self.ready.insert(part.clone(), after);
     }
 
-    pub fn create_part(&mut self, name: &str, part: &Part, shape: Shape, after: &After) -> After {
-        self.change(part, Effect::Create);
-        self.create(name, part, shape, after)
+    /// Adds the steps that a part asks for to undo what was changed by hand.
+    pub fn mend_drift(
+        &mut self,
+        part: &Part,
+        stored: Option<&Revision>,
+        group: Option<(&GroupRef, &LiveGroup)>,
+        mut after: After,
+    ) -> After {
+        let edited = self.edited.get(part).map_or(&[][..], Vec::as_slice);
+        let inspected =
+            Inspected { part, stored, group, is_written: self.changes.contains_key(part), edited };
+        for Mend { drift, title, action } in (lifecycle(part).drift)(self.situation(), &inspected) {
+            self.change(part, Effect::InPlace).drift.extend(drift);
+            after = self.step(part, title, &after, action);
+        }
+        after
     }
 
-    /// Puts an edit into the summary, and refuses one that must not be made.
-    pub fn describe(&mut self, part: &Part, old: &Shape, new: &Shape) -> Diff {
-        let diff = Diff::between(old, new);
-        let settings = old.settings_changed_to(&new.record(SETTINGS));
-        self.guard_edit(part, &diff, &settings);
-        let replaces = part.kind == Kind::Fargate && !diff.replaced.is_empty();
-        let change = self.change(part, if replaces { Effect::Replace } else { Effect::InPlace });
-        if replaces {
-            change.note(FARGATE_PODS_END.to_owned());
-        }
-        if change.settings.is_empty() {
-            change.settings = settings;
-        }
-        // Parameters tell what no key of the spec does, such as a new image or each hop of an upgrade.
-        for name in
-            new.parameters.keys().filter(|name| !["Generation", output::PINNED_FOR].contains(&name.as_str()))
+    pub fn prepare(&mut self, part: &Part, preparation: Preparation, after: &After) -> After {
+        let after = after | &self.all_ready(|other| Some(other) == preparation.after.as_ref());
+        self.step(part, preparation.title.to_owned(), &after, preparation.action)
+    }
+
+    /// EKS refuses an update to the version that a cluster already runs. CloudFormation sends only what has
+    /// changed, so the stack keeps its old value until a real upgrade comes.
+    fn keep_version_that_eks_reached(
+        &mut self,
+        stack: &Stack,
+        version: Version,
+        old: &Revision,
+        new: &mut Revision,
+    ) {
+        let Some(parameter) = stack.parameter_for(&Input::Version) else { return };
+        let is_reached = self.live.is_some_and(|live| live.version == version);
+        if let Some(recorded) =
+            old.text(parameter).filter(|recorded| is_reached && *recorded != version.to_string())
         {
-            let (Some(from), Some(to)) = (old.text(name), new.text(name)) else { continue };
-            let told =
-                |edit: &SettingChange| (edit.from.as_deref(), edit.to.as_deref()) == (Some(from), Some(to));
-            if from != to && !change.settings.iter().any(told) {
-                let short = from.len().max(to.len()) <= 80;
-                change.note(if short {
-                    format!("{name}: {from} → {to}")
-                } else {
-                    format!("{name} has changed")
-                });
-            }
+            new.parameters.insert(parameter.to_owned(), Binding::Text(recorded.to_owned()));
+            let drift = format!("EKS has upgraded the control plane from {recorded} to {version}");
+            self.change(&stack.part, Effect::InPlace).drift.push(drift);
         }
-        if part.kind != Kind::Group {
-            for id in &diff.replaced {
-                change.note(format!("replaces an {}", diff.new[id]["Type"].as_str().unwrap_or(id)));
-            }
-        }
-        diff
     }
 
-    /// Updates a stack now, but takes nothing away, and leaves what `held_back` points at, until the end of
-    /// the run. So access is granted before any is revoked, and nothing goes while old nodes still use it.
+    /// First all that needs no update of its own, and then each kind that does.
+    fn update_one_kind_at_a_time(
+        &mut self,
+        unit: &'a Unit,
+        name: &str,
+        revision: Revision,
+        described: Described,
+        mut after: After,
+    ) -> After {
+        let Described { consequences, held_back } = described;
+        let old = self.stacks[name].revision.clone();
+        let own = consequences
+            .iter()
+            .filter_map(|rule| if let OnChange::OwnUpdate(kind) = rule { Some(*kind) } else { None });
+        let mut due = Vec::from_iter(own.filter(|kind| !held_back.contains(kind)));
+        due.sort();
+        let mut title = "update";
+        for (position, next) in due.iter().enumerate() {
+            let later = waiting(unit, &[&due[position..], &held_back].concat(), &held_back);
+            after = self.pass_through(name, revision.keeping(&old, &later), title, &after);
+            title = next.title;
+        }
+        self.update_adding_first(name, Postponed { unit, revision, held_back }, title, &after)
+    }
+
+    /// Updates a stack now, but takes nothing away, and leaves what is held back, until the end of the run. So
+    /// access is granted before any is revoked, and nothing goes while old nodes still use it.
     pub fn update_adding_first(
         &mut self,
         name: &str,
-        shape: Shape,
-        held_back: &[&str],
+        last: Postponed<'a>,
+        title: &str,
         after: &After,
     ) -> After {
-        let old = self.held[name].shape.clone();
+        let old = self.stacks[name].revision.clone();
         self.postponed.remove(name);
-        if held_back.is_empty() && Diff::between(&old, &shape).removed.is_empty() {
-            return self.update(name, shape, "update", after);
+        if last.held_back.is_empty() && Diff::between(&old, &last.revision).removed.is_empty() {
+            return self.update(name, last.revision, title, after);
         }
-        let interim = shape.keeping(&old, held_back);
-        self.postponed.insert(name.to_owned(), shape);
-        self.pass_through(name, interim, "update", after)
+        let interim = last.revision.keeping(&old, &waiting(last.unit, &last.held_back, &last.held_back));
+        self.postponed.insert(name.to_owned(), last);
+        self.pass_through(name, interim, title, after)
     }
 
-    pub fn finish_postponed(&mut self) {
-        if !self.options.only.is_empty() {
-            // Groups that this run leaves alone may still use what the other stacks would lose.
-            self.postponed.retain(|name, _| self.held[name].part.kind == Kind::Group);
-        }
-        // The caller may be losing its way in, so these wait for the removal of Kubernetes objects too.
-        let is_last = |name: &String| matches!(self.held[name].part.kind, Kind::Cluster | Kind::Access);
-        let names: Vec<String> = self.postponed.keys().filter(|name| !is_last(name)).cloned().collect();
-        self.finish_stacks(&names, &After::new());
-    }
-
-    pub fn finish_stacks(&mut self, names: &[String], after: &After) {
-        for name in names {
-            if let Some(shape) = self.postponed.remove(name) {
-                let after = self.finish_auto_mode(name, &shape, after);
-                self.update(name, shape, "finish updating", &after);
+    /// Takes the chosen stacks to their last revision.
+    pub fn finish_postponed(&mut self, chosen: impl Fn(&Lifecycle) -> bool, after: &After) {
+        let due = self.postponed.extract_if(.., |_, last| chosen(lifecycle(&last.unit.stack.part)));
+        for (name, Postponed { unit, revision, held_back }) in Vec::from_iter(due) {
+            let mut after = after.clone();
+            for (position, kind) in held_back.iter().enumerate() {
+                let later = waiting(unit, &held_back[position + 1..], &held_back[position..]);
+                if !later.is_empty() {
+                    let interim = revision.keeping(&self.stacks[&name].revision, &later);
+                    after = self.pass_through(&name, interim, kind.title, &after);
+                }
             }
+            self.update(&name, revision, "finish updating", &after);
         }
     }
+}
 
-    fn upload_package(&mut self, stack: &Stack, old: Option<&Shape>, new: &Shape) -> After {
-        let Some(parameter) = parameter_for(stack, &Input::PackageKey) else { return After::new() };
-        let is_new = old.and_then(|old| old.text(parameter)) != new.text(parameter);
-        let Some(package) = self.facts.lookups.package.clone().filter(|_| is_new) else {
-            return After::new();
-        };
-        let action =
-            Action::UploadPackage { bucket: self.output(&Kind::Packages.into(), output::BUCKET), package };
-        let after = self.all_ready(&[Kind::Packages]);
-        self.step(&stack.part, "upload the drainer's package".to_owned(), &after, action)
-    }
+/// Points at the properties of the updates in `kinds`, and at those that come after one in `followed`.
+fn waiting(unit: &Unit, kinds: &[UpdateKind], followed: &[UpdateKind]) -> Vec<String> {
+    unit.stack.rules.pointers(|rule| match rule {
+        OnChange::OwnUpdate(kind) => kinds.contains(&kind),
+        OnChange::InPlaceAfter(kind) => followed.contains(&kind),
+        _ => false,
+    })
 }

@@ -145,7 +145,7 @@ fn put_item(text: &str, list: &str, position: usize, item: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::preflight::tests::live_cluster;
+    use crate::parts::tests::live_cluster;
 
     fn merged(text: &str) -> Result<String, String> {
         let args = ["token", "--profile=a: #b", "1.30", "no"].map(String::from).into();

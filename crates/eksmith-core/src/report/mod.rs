@@ -7,9 +7,11 @@ mod status;
 pub use outputs::outputs;
 pub use status::*;
 
+pub use crate::facts::AddonStatus;
+
+use crate::cfn::Part;
+use crate::cfn::names;
 use crate::facts::{Live, LiveGroup, LiveStack};
-use crate::names;
-use crate::stack::Part;
 
 /// The generations of a group that exist, oldest first.
 fn generations<'a>(live: &'a Live, part: &Part) -> Vec<(&'a LiveStack, &'a LiveGroup)> {

@@ -2,35 +2,39 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::cfn::{Kind, Part, names, output};
 use crate::facts::{Facts, Live, LiveCluster, LiveGroup, LiveStack};
-use crate::model::{Cluster, Drainer, GroupKind, NodeRoleId, Vpc};
-use crate::stack::{Kind, Part, output};
-use crate::synth;
+use crate::model::{Cluster, Drainer, GroupKind, NodeRoleId, Subnets, Vpc};
+use crate::parts::Situation;
+use crate::parts::autoscaler::karpenter::karpenter_helm_values;
+use crate::parts::network::subnets;
+use crate::parts::roles::node_role::node_role_part;
 
 /// The outputs of what exists. Every key is there, with `null` where it does not apply.
 ///
-/// Of the lookups, only the subnets of an attached cluster are needed.
+/// Of the survey, it asks only about the subnets of an attached cluster.
 pub fn outputs(cluster: &Cluster, live_cluster: &LiveCluster, facts: &Facts) -> Value {
     let live = &facts.live;
     let of = |part: Part, key| live.stack(&part).and_then(|stack| stack.output(key));
-    let drainer = if matches!(cluster.drainer, Drainer::Lambda { .. }) { "lambda" } else { "handler" };
+    let drainer =
+        if matches!(cluster.drainer, Drainer::Lambda { .. }) { Part::lambda() } else { Part::handler() };
     // An attached cluster's provider may have been there before, and then no stack holds it.
     let shared_provider =
         live_cluster.oidc_provider_arn().filter(|_| cluster.oidc && cluster.target.attach.is_some());
     let provider = of(Kind::Oidc.into(), output::PROVIDER_ARN).map(str::to_owned).or(shared_provider);
 
     let groups = cluster.node_groups.keys().filter_map(|key| {
-        let mut generations = super::generations(live, &synth::part(Kind::Group, key));
+        let mut generations = super::generations(live, &Part::named(Kind::Group, key));
         let serving = generations.iter().rposition(|(_, group)| group.status != "DELETING");
         let (stack, group) = serving.map(|at| generations[at]).or(generations.pop())?;
         Some((key.clone(), node_group(cluster, stack, group)))
     });
     let roles = cluster.node_roles.keys().filter_map(|id| {
         let NodeRoleId::Shared(name) = id else { return None };
-        Some((name.clone(), role(of(synth::node_role_part(cluster, id), output::ROLE_ARN)?)))
+        Some((name.clone(), role(of(node_role_part(cluster, id), output::ROLE_ARN)?)))
     });
     let accounts = cluster.service_accounts.keys().filter_map(|key| {
-        Some((key.clone(), role(of(synth::part(Kind::ServiceAccount, key), output::ROLE_ARN)?)))
+        Some((key.clone(), role(of(Part::named(Kind::ServiceAccount, key), output::ROLE_ARN)?)))
     });
     let known = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
     json!({
@@ -45,34 +49,39 @@ pub fn outputs(cluster: &Cluster, live_cluster: &LiveCluster, facts: &Facts) -> 
                 known(of(Kind::Cluster.into(), output::NODE_SECURITY_GROUP_ID).unwrap_or(&live_cluster.security_group_id)),
             "oidcIssuer": known(&live_cluster.oidc_issuer),
             "oidcProviderArn": provider,
-            "drainerRoleArn": of(Part::new(Kind::Drainer, drainer), output::ROLE_ARN),
+            "drainerRoleArn": of(drainer, output::ROLE_ARN),
         },
         "network": {
             "vpcId": live_cluster.vpc_id,
-            "privateSubnetIds": subnets(cluster, facts, false),
-            "publicSubnetIds": subnets(cluster, facts, true),
+            "privateSubnetIds": subnet_ids(cluster, facts, false),
+            "publicSubnetIds": subnet_ids(cluster, facts, true),
         },
         "nodeGroups": Map::from_iter(groups),
         "roles": Map::from_iter(roles),
         "serviceAccounts": Map::from_iter(accounts),
         "karpenter": karpenter(cluster, live),
-        "autoMode": of(Kind::Cluster.into(), output::NODE_ROLE_ARN).map(|arn| json!({"nodeRoleName": role_name(arn)})),
+        "autoMode": of(Kind::Cluster.into(), output::NODE_ROLE_ARN).map(|arn| json!({"nodeRoleName": names::last_in(arn)})),
     })
 }
 
-fn subnets<'a>(cluster: &'a Cluster, facts: &'a Facts, public: bool) -> Vec<&'a String> {
+fn subnet_ids<'a>(cluster: &'a Cluster, facts: &'a Facts, public: bool) -> Vec<&'a str> {
     match &cluster.network.vpc {
         Vpc::New(_) => {
             let key = if public { output::PUBLIC_SUBNET } else { output::PRIVATE_SUBNET };
             let stack = facts.live.stack(&Kind::Network.into());
-            (1..).map_while(|number| stack?.outputs.get(&format!("{key}{number}"))).collect()
+            (1..)
+                .map_while(|number| stack?.outputs.get(&format!("{key}{number}")))
+                .map(String::as_str)
+                .collect()
         }
-        Vpc::Existing(vpc) => {
-            if public { &vpc.public_subnets } else { &vpc.private_subnets }.iter().collect()
-        }
-        Vpc::Attached => {
-            facts.lookups.subnets.iter().filter(|(_, it)| it.public == public).map(|(id, _)| id).collect()
-        }
+        Vpc::Existing(vpc) => if public { &vpc.public_subnets } else { &vpc.private_subnets }
+            .iter()
+            .map(String::as_str)
+            .collect(),
+        Vpc::Attached => subnets::existing(
+            Situation::new(cluster, facts),
+            if public { &Subnets::Public } else { &Subnets::Private },
+        ),
     }
 }
 
@@ -87,7 +96,7 @@ fn node_group(cluster: &Cluster, stack: &LiveStack, group: &LiveGroup) -> Value 
         },
         "arn": group.arn,
         "status": group.status,
-        "roleName": role_arn.map(role_name),
+        "roleName": role_arn.map(names::last_in),
         "roleArn": role_arn,
         "instanceProfile": stack.output(output::INSTANCE_PROFILE),
         "autoScalingGroups": group.asg_name.as_slice(),
@@ -98,10 +107,10 @@ fn node_group(cluster: &Cluster, stack: &LiveStack, group: &LiveGroup) -> Value 
 }
 
 fn karpenter(cluster: &Cluster, live: &Live) -> Option<Value> {
-    let stack = live.stack(&Part::new(Kind::Autoscaler, "karpenter"))?;
+    let stack = live.stack(&Part::karpenter())?;
     Some(json!({
-        "nodeRoleName": role_name(stack.output(output::NODE_ROLE_ARN)?),
-        "helmValues": synth::karpenter_helm_values(cluster, stack.output(output::QUEUE_NAME)?),
+        "nodeRoleName": names::last_in(stack.output(output::NODE_ROLE_ARN)?),
+        "helmValues": karpenter_helm_values(cluster, stack.output(output::QUEUE_NAME)?),
         "instanceProfile": stack.output(output::INSTANCE_PROFILE),
         "subnetIds": listed(stack, output::SUBNET_IDS),
         "securityGroupIds": listed(stack, output::SECURITY_GROUP_IDS),
@@ -109,11 +118,7 @@ fn karpenter(cluster: &Cluster, live: &Live) -> Option<Value> {
 }
 
 fn role(arn: &str) -> Value {
-    json!({"roleName": role_name(arn), "roleArn": arn})
-}
-
-fn role_name(arn: &str) -> &str {
-    arn.rsplit('/').next().unwrap_or(arn)
+    json!({"roleName": names::last_in(arn), "roleArn": arn})
 }
 
 fn listed<'a>(stack: &'a LiveStack, key: &str) -> Vec<&'a str> {

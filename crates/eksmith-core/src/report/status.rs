@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::facts::{Live, LiveGroup, StackState};
+use crate::cfn::{Kind, Part};
+use crate::facts::{AddonStatus, Facts, LiveGroup, LiveNode, StackState};
 use crate::model::{Cluster, GroupKind, Region, Version};
-use crate::preflight::Node;
-use crate::stack::{Kind, Part};
-use crate::synth;
 
 /// How one spec's share of a cluster is doing.
 #[derive(Clone, Debug, Serialize)]
@@ -58,18 +56,6 @@ pub struct GroupStatus {
     pub replaces: Vec<GroupStatus>,
 }
 
-/// An add-on as it runs in a cluster.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct AddonStatus {
-    pub version: String,
-    pub status: String,
-    /// As `Code: message`.
-    pub issues: Vec<String>,
-    /// JSON or YAML.
-    #[serde(skip)]
-    pub configuration: String,
-}
-
 /// A stack that is not at rest.
 #[derive(Clone, Debug, Serialize)]
 pub struct StackStatus {
@@ -87,15 +73,15 @@ impl GroupStatus {
     }
 }
 
-/// Sums up what was read. `nodes` are the cluster's, or why they are not known.
-pub fn status(
-    cluster: &Cluster,
-    live: &Live,
-    addons: BTreeMap<String, AddonStatus>,
-    nodes: Result<Vec<Node>, String>,
-    held_by: Option<String>,
-) -> Status {
-    let by_instance = nodes.as_ref().ok().map(|nodes| {
+/// Sums up what was read. Of the survey, it asks about the spec's add-ons and the cluster's nodes.
+pub fn status(cluster: &Cluster, Facts { live, survey }: &Facts, held_by: Option<String>) -> Status {
+    let control_plane = live.cluster_of(&cluster.target);
+    let names = cluster.addons.keys().filter(|_| control_plane.is_some());
+    let addons: BTreeMap<String, AddonStatus> =
+        names.filter_map(|name| Some((name.clone(), survey.installed_addons.need(name)?.clone()?))).collect();
+    let nodes =
+        control_plane.and_then(|_| survey.nodes.ask(())).map_or(Ok(&[][..]), |nodes| nodes.as_deref());
+    let by_instance = nodes.ok().map(|nodes| {
         BTreeMap::from_iter(nodes.iter().filter_map(|node| Some((node.instance_id.as_deref()?, node))))
     });
     let parts: BTreeSet<&Part> =
@@ -110,10 +96,10 @@ pub fn status(
     });
     let node_groups: BTreeMap<_, _> = node_groups.collect();
 
-    let listed_groups = cluster.node_groups.keys().map(|key| synth::part(Kind::Group, key));
+    let listed_groups = cluster.node_groups.keys().map(|key| Part::named(Kind::Group, key));
     let absent_addons = cluster.addons.keys().filter(|name| !addons.contains_key(*name));
     let missing: Vec<Part> = (listed_groups.filter(|part| !parts.contains(part)))
-        .chain(absent_addons.map(|name| synth::part(Kind::Addon, name)))
+        .chain(absent_addons.map(|name| Part::named(Kind::Addon, name)))
         .collect();
     let restless = live
         .stacks
@@ -127,7 +113,6 @@ pub fn status(
         })
         .collect();
 
-    let control_plane = live.cluster_of(&cluster.target);
     Status {
         name: cluster.target.name.clone(),
         region: cluster.target.region.clone(),
@@ -141,7 +126,7 @@ pub fn status(
         status: control_plane.map(|plane| plane.status.clone()),
         version: control_plane.map(|plane| plane.version),
         held_by,
-        kubernetes_error: nodes.as_ref().err().cloned(),
+        kubernetes_error: nodes.err().map(|why| why.message.clone()),
         node_groups,
         addons,
         missing,
@@ -152,7 +137,7 @@ pub fn status(
 fn group_status(
     group: &LiveGroup,
     max_pods: Option<u32>,
-    by_instance: Option<&BTreeMap<&str, &Node>>,
+    by_instance: Option<&BTreeMap<&str, &LiveNode>>,
 ) -> GroupStatus {
     let nodes = || group.instances.iter().filter_map(|instance| by_instance?.get(instance.id.as_str()));
     let kubelets: BTreeSet<Version> = nodes().filter_map(|node| node.version).collect();

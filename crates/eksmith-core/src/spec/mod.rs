@@ -14,7 +14,7 @@ mod merge;
 mod read;
 mod resolve;
 pub mod shape;
-pub(crate) mod suggest;
+
 #[cfg(test)]
 mod tests;
 pub(crate) mod tree;
@@ -29,11 +29,11 @@ use std::path::{Path, PathBuf};
 use self::read::{Read, Reader};
 use self::resolve::Resolver;
 use self::tree::Node;
+use crate::cfn::Stack;
+use crate::check;
 use crate::finding::reading::{FOREIGN_FORMAT, SYNTAX};
 use crate::finding::{Finding, Span};
 use crate::model::Cluster;
-use crate::stack::Stack;
-use crate::{check, synth};
 
 /// One file of a spec.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ pub fn load(sources: Vec<Source>, read_file: ReadFile) -> Loaded {
     load_with_stacks(sources, read_file, &mut |_, _| {})
 }
 
-/// Like [`load`], and hands on each of [`synth::stacks`], which the checks have to make anyway. They are
+/// Like [`load`], and hands on each of [`crate::synth::stacks`], which the checks have to make anyway. They are
 /// complete and fit for use only if [`Loaded::cluster`] turns out to be there.
 pub fn load_with_stacks(mut sources: Vec<Source>, read_file: ReadFile, on_stack: OnStack) -> Loaded {
     sources.iter_mut().for_each(|source| source.text = normalised(std::mem::take(&mut source.text)));
@@ -193,7 +193,7 @@ fn resolve(
     let mut checked = check::offline(&cluster);
     // Templates are made only of a model that has passed its checks.
     if !checked.iter().any(Finding::is_error) {
-        checked.extend(synth::check_each(&cluster, &mut |stack| on_stack(&cluster, stack)));
+        checked.extend(check::templates(&cluster, &mut |stack| on_stack(&cluster, stack)));
     }
     findings.extend(checked.into_iter().filter(|finding| !unread.explains(finding)));
     cluster

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::shape::{Field, Shape};
-use super::suggest::{choose, closest, listed, quoted};
 use super::tree::{Entry, Node, Value};
 use super::written;
 use crate::finding::reading::{AMBIGUOUS_VALUE, INVALID_VALUE, UNKNOWN_KEY};
 use crate::finding::{Code, Finding, KeyPath};
 use crate::model::Word;
+use crate::suggest::{choose, closest, listed, quoted};
 
 /// A type that a spec can hold. `shape` states just what `read` accepts.
 pub(super) trait Read: Sized {

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::suggest::listed;
+use crate::suggest::listed;
 
 /// The form of one value.
 #[derive(Clone, Debug)]

@@ -7,10 +7,10 @@ use serde_json::{Number, Value as Json, json};
 
 use super::read::{Read, Reader};
 use super::shape::Shape;
-use super::suggest::{choose, quoted};
 use super::tree::{Node, Value};
 use crate::finding::reading::AMBIGUOUS_VALUE;
 use crate::model::{Batch, Taint, TaintEffect, Tree, Version, Word, Zones};
+use crate::suggest::{choose, quoted};
 
 impl Read for String {
     fn read(node: &Node, reader: &mut Reader) -> Option<Self> {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, btree_map};
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::limits;
-use super::suggest::quoted;
 use super::tree::{Entries, Entry, NODE_WEIGHT, Node, Value};
 use crate::finding::reading::{DUPLICATE_KEY, INPUT_LIMIT, SYNTAX};
 use crate::finding::{Code, Finding, KeyPath, Span};
+use crate::suggest::quoted;
 
 /// The documents of one file that are not empty. Faults that leave the tree usable go to `findings`.
 pub(crate) fn documents(file: usize, text: &str, findings: &mut Vec<Finding>) -> Result<Vec<Node>, Finding> {

@@ -198,7 +198,7 @@ fn a_failed_stack_is_cleared_away_and_made_again() {
     let mut world = World::with(spec);
     world.facts.live.groups.clear();
     let stack = world.facts.live.stacks.values_mut().find(|stack| stack.part.key == "a").unwrap();
-    (stack.status, stack.outputs, stack.template) = ("ROLLBACK_COMPLETE".into(), Default::default(), None);
+    (stack.status, stack.outputs) = ("ROLLBACK_COMPLETE".into(), Default::default());
     assert_in_order(&world.apply(spec), &["clear away", "create group/a"]);
     assert!(world.group("a").name.ends_with("-1"));
 }

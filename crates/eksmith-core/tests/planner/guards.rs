@@ -54,7 +54,7 @@ fn naming_the_zones_that_a_network_has_replaces_nothing() {
 #[test]
 fn a_zone_that_eks_refuses_is_never_chosen() {
     let mut world = World::new();
-    world.facts.lookups.zones[0].id = "use1-az3".into();
+    world.zones[0].id = "use1-az3".into();
     world.apply(&format!("network: {{zones: 2}}\n{GROUPS}"));
     assert!(
         world

@@ -4,6 +4,7 @@ mod edits;
 mod guards;
 mod properties;
 mod stored;
+mod under_way;
 mod upgrades;
 mod world;
 

@@ -1,8 +1,8 @@
 //! What a release stores must open in every later one. Neither the names nor the file may be changed to suit.
 
-use eksmith_core::names;
+use eksmith_core::cfn::names;
+use eksmith_core::cfn::{Kind, Part};
 use eksmith_core::plan::Plan;
-use eksmith_core::stack::{Kind, Part};
 use serde_json::Value;
 
 use crate::world::cluster;

@@ -1,14 +1,14 @@
 //! A pretend AWS that carries out steps on facts, and fails the test at a step that would do harm.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use eksmith_core::cfn::names::{self, DIGEST_ANNOTATION, PAUSED_TAG};
+use eksmith_core::cfn::{ASG_TAGS, Kind, Part};
 use eksmith_core::facts::*;
 use eksmith_core::finding::Finding;
 use eksmith_core::model::*;
-use eksmith_core::names::{self, DIGEST_ANNOTATION, PAUSED_TAG};
 use eksmith_core::plan::{self, Action, Binding, Deployment, GroupRef, Options, Plan};
-use eksmith_core::stack::{ASG_TAGS, Kind, Part, output};
-use eksmith_core::{spec, synth};
+use eksmith_core::spec;
 use serde_json::Value;
 
 pub const CALLER: &str = "arn:aws:iam::111122223333:role/team/deployer";
@@ -19,6 +19,10 @@ pub struct World {
     /// Counts the images that AWS has published.
     pub release: u32,
     pub options: Options,
+    pub zones: Vec<Zone>,
+    /// By stack id.
+    templates: BTreeMap<String, Value>,
+    objects: BTreeMap<ObjectId, String>,
     drained: BTreeSet<String>,
     clock: i64,
 }
@@ -33,15 +37,11 @@ pub fn cluster(body: &str) -> Cluster {
 impl World {
     pub fn new() -> Self {
         let mut world = Self::default();
-        world.facts.live.caller = Caller { account: "111122223333".into(), principal: CALLER.into() };
-        let zone = |(number, letter)| Zone {
-            id: format!("euw1-az{number}"),
-            name: format!("eu-west-1{letter}"),
-            offers_all_types: true,
-        };
-        world.facts.lookups.zones = [(1, 'c'), (2, 'a'), (3, 'b')].map(zone).into();
-        world.facts.lookups.kube = Some(KubeFacts::default());
-        world.facts.lookups.package = Some(Package { path: "drainer.zip".into(), key: "1.zip".into() });
+        world.facts.live.caller =
+            Caller { account: "111122223333".into(), principal: CALLER.into(), path_is_guessed: false };
+        let zone =
+            |(number, letter)| Zone { id: format!("euw1-az{number}"), name: format!("eu-west-1{letter}") };
+        world.zones = [(1, 'c'), (2, 'a'), (3, 'b')].map(zone).into();
         world
     }
 
@@ -51,42 +51,51 @@ impl World {
         world
     }
 
-    /// What `observe` would gather for this spec.
-    fn observe(&self, body: &str) -> (Cluster, Facts) {
-        let (mut cluster, mut facts) = (cluster(body), self.facts.clone());
-        if cluster.access.creator == Creator::Unknown {
-            let recorded = facts.live.stacks.values().find_map(|stack| stack.output(output::CREATOR));
-            cluster.access.creator = Creator::Known(recorded.unwrap_or(&facts.live.caller.principal).into());
-        }
-        for version in (Version { minor: 32 }).through(Version { minor: 37 }) {
-            for flavour in cluster.node_groups.values().filter_map(NodeGroup::image_flavour) {
-                let id =
-                    format!("ami-{}", names::digest(format!("{flavour:?}{version}{}", self.release), 17));
-                facts.lookups.images.insert(
-                    (flavour, version),
-                    Image { id, release: Some(format!("{version}.0-{}", self.release)) },
-                );
+    /// Runs `ask` until the survey has no open question, as `eksmith-deploy` does.
+    fn answering<T>(&self, ask: impl Fn(&Facts) -> T) -> T {
+        fn answer<K: Ord, V>(table: &mut Table<K, V>, of: impl Fn(&K) -> V) -> bool {
+            let open = table.take_open();
+            let any = !open.is_empty();
+            for key in open.into_keys() {
+                let value = of(&key);
+                table.set(key, value);
             }
-            for name in cluster.addons.keys() {
-                let compatible: Vec<String> =
-                    (0..3).map(|back| format!("v1.{}.0-eksbuild.1", version.minor + 1 - back)).collect();
-                let default = Some(compatible[1].clone());
-                facts
-                    .lookups
-                    .addon_versions
-                    .insert((name.clone(), version), AddonVersions { default, compatible });
+            any
+        }
+        let addon = |(_, version): &(String, Version)| {
+            AddonVersions::of(
+                (0..3).map(|back| (format!("v1.{}.0-eksbuild.1", version.minor + 1 - back), back == 1)),
+            )
+        };
+        let image = |name: &String| {
+            let hash = names::digest(format!("{name}{}", self.release), 17);
+            Some(if name.ends_with("image_id") { format!("ami-{hash}") } else { format!("release-{hash}") })
+        };
+        let mut facts = self.facts.clone();
+        loop {
+            let outcome = ask(&facts);
+            let survey = &mut facts.survey;
+            let asked = [
+                answer(&mut survey.templates, |id| self.templates[id].clone()),
+                answer(&mut survey.zones, |()| self.zones.clone()),
+                answer(&mut survey.addon_versions, addon),
+                answer(&mut survey.image_parameters, image),
+                answer(&mut survey.packages, |_| {
+                    Some(Package { path: "drainer.zip".into(), key: "1.zip".into() })
+                }),
+                answer(&mut survey.kubernetes, |()| {
+                    Some(KubeFacts { objects: self.objects.clone(), ..KubeFacts::default() })
+                }),
+            ];
+            if !asked.contains(&true) {
+                return outcome;
             }
         }
-        let needed = plan::templates_needed(&synth::stacks(&cluster), &facts.live);
-        for (name, stack) in &mut facts.live.stacks {
-            stack.template = stack.template.take().filter(|_| needed.contains(name));
-        }
-        (cluster, facts)
     }
 
     pub fn try_plan(&self, body: &str) -> (Plan, Vec<Finding>) {
-        let (cluster, facts) = self.observe(body);
-        plan::apply(&cluster, &facts, &self.options)
+        let cluster = cluster(body);
+        self.answering(|facts| plan::apply(&cluster, facts, &self.options))
     }
 
     pub fn plan(&self, body: &str) -> Plan {
@@ -96,7 +105,7 @@ impl World {
     }
 
     pub fn plan_destroy(&self, body: &str) -> (Plan, Vec<Finding>) {
-        plan::destroy(&cluster(body), &self.facts)
+        self.answering(|facts| plan::destroy(&cluster(body), facts))
     }
 
     pub fn apply(&mut self, body: &str) -> Plan {
@@ -180,17 +189,11 @@ impl World {
                         namespace: metadata["namespace"].as_str().map(String::from),
                         name: text(id),
                     };
-                    self.facts
-                        .lookups
-                        .kube
-                        .as_mut()
-                        .unwrap()
-                        .objects
-                        .insert(id, text(&metadata["annotations"][DIGEST_ANNOTATION]));
+                    self.objects.insert(id, text(&metadata["annotations"][DIGEST_ANNOTATION]));
                 }
             }
             Action::RemoveObjects { objects } => {
-                self.facts.lookups.kube.as_mut().unwrap().objects.retain(|id, _| !objects.contains(id));
+                self.objects.retain(|id, _| !objects.contains(id));
             }
             Action::AwaitReady { group, .. } | Action::ReleaseHook { group } => {
                 drop(self.named(group).desired.to_string())
@@ -208,7 +211,7 @@ impl World {
         assert!(
             tearing_down
                 || !matches!(stack.part.kind, Kind::Cluster | Kind::Network)
-                || stack.state() == StackState::Wrecked
+                || stack.state() == StackState::Unusable
         );
         for made in stack.outputs.values().filter(|value| value.starts_with(name)) {
             let uses = |other: &&LiveStack| other.parameters.values().any(|value| value.contains(made));
@@ -261,17 +264,19 @@ impl World {
             outputs: template["Outputs"].as_object().unwrap().iter().map(output).collect(),
             parameters,
             tags: tags.clone(),
-            template: Some(template.clone()),
         };
+        let before = old.map(|old| Stored::of(&self.templates[name], &old));
+        let now = Stored::of(template, &stack);
+        self.templates.insert(name.clone(), template.clone());
         match part.kind {
-            Kind::Cluster => self.deploy_cluster(old.as_ref(), &stack),
-            Kind::Group => self.deploy_group(deployment, old.as_ref(), &stack),
+            Kind::Cluster => self.deploy_cluster(before.as_ref(), &now),
+            Kind::Group => self.deploy_group(deployment, before.as_ref(), &now),
             _ => {}
         }
         self.facts.live.stacks.insert(name.clone(), stack);
     }
 
-    fn deploy_cluster(&mut self, old: Option<&LiveStack>, stack: &LiveStack) {
+    fn deploy_cluster(&mut self, old: Option<&Stored>, stack: &Stored) {
         let new = properties(stack, "Cluster");
         let mut version: Version = text(&new["Version"]).parse().unwrap();
         if let (Some(old), Some(live)) = (old, &self.facts.live.cluster) {
@@ -307,7 +312,7 @@ impl World {
         });
     }
 
-    fn deploy_group(&mut self, deployment: &Deployment, old: Option<&LiveStack>, stack: &LiveStack) {
+    fn deploy_group(&mut self, deployment: &Deployment, old: Option<&Stored>, stack: &Stored) {
         let (reference, new) = (deployment.group.as_ref().unwrap(), properties(stack, "Group"));
         let managed = reference.kind == GroupKind::Managed;
         let sizes = if managed { &new["ScalingConfig"] } else { &new };
@@ -393,8 +398,20 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-fn properties(stack: &LiveStack, id: &str) -> Value {
-    fill(&stack.template.as_ref().unwrap()["Resources"][id]["Properties"], &stack.parameters)
+/// What a stack was last given.
+struct Stored {
+    template: Value,
+    parameters: Pairs,
+}
+
+impl Stored {
+    fn of(template: &Value, stack: &LiveStack) -> Self {
+        Self { template: template.clone(), parameters: stack.parameters.clone() }
+    }
+}
+
+fn properties(stack: &Stored, id: &str) -> Value {
+    fill(&stack.template["Resources"][id]["Properties"], &stack.parameters)
 }
 
 fn changed(old: &Value, new: &Value, ignored: &[&str]) -> Vec<String> {

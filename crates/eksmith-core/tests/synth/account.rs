@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use eksmith_core::catalog;
+use eksmith_core::cfn::names;
+use eksmith_core::cfn::output;
 use eksmith_core::facts::{
-    AddonVersions, Caller, EndpointAccess, Facts, Image, KubeFacts, LiveCluster, LiveGroup, LiveStack,
-    Package, Subnet, Zone,
+    AddonVersions, Caller, DefaultRoute, EndpointAccess, Facts, KubeFacts, LiveCluster, LiveGroup, LiveStack,
+    Package, RouteTable, Routes, SubnetFacts, Zone,
 };
 use eksmith_core::model::{Cluster, Creator, Drainer, InstanceType, Pairs, Version};
 use eksmith_core::plan::{self, Action, Binding};
-use eksmith_core::stack::output;
-use eksmith_core::{catalog, names};
 
+const VPC: &str = "vpc-0123456789abcdef0";
 const PRINCIPAL: &str = "arn:aws:iam::111122223333:role/admin";
 
 /// An account that has nothing of the spec yet. Fills in what the model leaves to AWS.
@@ -25,35 +27,46 @@ pub fn empty_account(cluster: &mut Cluster) -> Facts {
             Some(InstanceType { name: "m6i.large".into(), hardware: catalog::hardware("m6i.large") });
     }
     let mut facts = Facts::default();
-    facts.live.caller = Caller { account: "111122223333".into(), principal: PRINCIPAL.into() };
-    let lookups = &mut facts.lookups;
-    for (number, letter) in (1..).zip('a'..='c') {
-        let (id, name) = (format!("euw1-az{number}"), format!("eu-west-1{letter}"));
-        lookups.zones.push(Zone { id, name, offers_all_types: true });
+    facts.live.caller =
+        Caller { account: "111122223333".into(), principal: PRINCIPAL.into(), path_is_guessed: false };
+    let survey = &mut facts.survey;
+    let zones = (1..)
+        .zip('a'..='c')
+        .map(|(number, letter)| Zone { id: format!("euw1-az{number}"), name: format!("eu-west-1{letter}") });
+    let zones = Vec::from_iter(zones);
+    let subnets = Vec::from_iter((0..6).map(|index| format!("subnet-0123456789abcdef{index}")));
+    for (index, id) in subnets.iter().enumerate() {
+        survey
+            .subnets
+            .set(id, Some(SubnetFacts { zone: zones[index % 2].name.clone(), ..SubnetFacts::default() }));
     }
-    for index in 0..6 {
-        let subnet = Subnet { zone: lookups.zones[index % 2].name.clone(), public: matches!(index, 2 | 3) };
-        lookups.subnets.insert(format!("subnet-0123456789abcdef{index}"), subnet);
-    }
+    let public = |id: &String| {
+        (id.clone(), RouteTable { id: "rtb-1".into(), default_route: DefaultRoute::InternetGateway })
+    };
+    survey
+        .routes
+        .set(VPC, Routes { by_subnet: subnets[2..4].iter().map(public).collect(), ..Routes::default() });
+    survey.zones.set((), zones);
     for group in cluster.node_groups.values() {
         let Some(flavour) = group.image_flavour() else { continue };
         let version = group.version.unwrap_or(version);
         let id = format!("ami-{}", names::digest(flavour.image_parameter(version), 17));
-        lookups
-            .images
-            .insert((flavour, version), Image { id, release: Some(format!("{version}.1-20270101")) });
+        survey.image_parameters.set(flavour.image_parameter(version), Some(id));
+        if let Some(name) = flavour.release_parameter(version) {
+            survey.image_parameters.set(name, Some(format!("{version}.1-20270101")));
+        }
     }
     for name in cluster.addons.keys() {
         let compatible = Vec::from_iter((1..=3).rev().map(|minor| format!("v1.{minor}.0-eksbuild.1")));
         let versions = AddonVersions { default: Some(compatible[1].clone()), compatible };
-        lookups.addon_versions.insert((name.clone(), version), versions);
+        survey.addon_versions.set((name.clone(), version), versions);
     }
     if let Drainer::Lambda { package } = &cluster.drainer {
         let path = package.clone().unwrap_or_else(|| "drainer.zip".into());
-        lookups.package = Some(Package { path, key: "0123.zip".into() });
+        survey.packages.set(package.clone(), Some(Package { path, key: "0123.zip".into() }));
     }
     if cluster.target.attach.is_some() {
-        lookups.kube = Some(KubeFacts::default());
+        survey.kubernetes.set((), Some(KubeFacts::default()));
         facts.live.cluster = Some(LiveCluster {
             arn: "arn:aws:eks:eu-west-1:111122223333:cluster/demo".into(),
             status: "ACTIVE".into(),
@@ -62,8 +75,8 @@ pub fn empty_account(cluster: &mut Cluster) -> Facts {
             certificate_authority: "Y2E=".into(),
             service_cidr: "172.20.0.0/16".parse().ok(),
             security_group_id: "sg-0123456789abcdef0".into(),
-            vpc_id: "vpc-0123456789abcdef0".into(),
-            subnet_ids: lookups.subnets.keys().take(4).cloned().collect(),
+            vpc_id: VPC.into(),
+            subnet_ids: subnets[..4].to_vec(),
             oidc_issuer: "https://oidc.example.com/id/1".into(),
             access_entries: true,
             endpoint_access: EndpointAccess { public: true, private: true, public_cidrs: BTreeSet::new() },
@@ -93,8 +106,8 @@ pub fn with_outdated_groups(cluster: &Cluster, mut facts: Facts) -> Facts {
             parameters: deployment.parameters.into_iter().map(|(name, value)| (name, text(value))).collect(),
             outputs: outputs.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
             tags: deployment.tags,
-            template: Some(deployment.template),
         };
+        facts.survey.templates.set(&deployment.stack, deployment.template);
         let live = LiveGroup {
             kind: group.kind,
             arn: group.name.clone(),

@@ -6,10 +6,10 @@ use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use eksmith_core::cfn::output;
 use eksmith_core::finding::reading;
 use eksmith_core::model::{Cluster, Version};
 use eksmith_core::spec::{self, Source};
-use eksmith_core::stack::output;
 use eksmith_core::{plan, synth};
 use serde_json::{Value, json};
 
@@ -131,8 +131,8 @@ fn load(spec: &Value) -> Option<Cluster> {
 
 /// All that would be deployed.
 fn deployed(cluster: &Cluster) -> impl PartialEq + use<> {
-    let stacks = synth::stacks(cluster).into_iter().map(|mut stack| {
-        (stack.part, stack.template["Resources"].take(), stack.template["Parameters"].take(), stack.inputs)
+    let stacks = synth::stacks(cluster).into_iter().map(|stack| {
+        (stack.part, stack.template["Resources"].clone(), stack.template["Parameters"].clone(), stack.inputs)
     });
     let asg_tags = cluster.node_groups.iter().map(|(key, group)| synth::asg_tags(cluster, key, group));
     let objects = synth::kube_objects(cluster, cluster.version.unwrap_or(Version { minor: 36 }));
@@ -153,7 +153,7 @@ fn planned(cluster: &Cluster) -> impl PartialEq + use<> {
                 deployment.parameters.remove(output::PINNED_FOR);
             }
         }
-        (plan.target, plan.steps, findings, cluster.refuse_account(&facts.live.caller))
+        (plan.target, plan.steps, findings, facts.live.caller.check_account(&cluster))
     })
 }
 

@@ -3,11 +3,12 @@
 mod account;
 mod checks;
 mod effects;
+mod on_change;
 mod rules;
 mod snapshots;
 
+use eksmith_core::cfn::Stack;
 use eksmith_core::model::Cluster;
-use eksmith_core::stack::Stack;
 use eksmith_core::{spec, synth};
 use serde_json::Value;
 
@@ -37,7 +38,7 @@ fn stack(cluster: &Cluster, part: &str) -> Stack {
 
 /// The properties of one resource.
 fn properties(cluster: &Cluster, part: &str, id: &str) -> Value {
-    let found = stack(cluster, part).template["Resources"][id]["Properties"].take();
+    let found = stack(cluster, part).template["Resources"][id]["Properties"].clone();
     assert!(found.is_object(), "{part} has no {id}");
     found
 }

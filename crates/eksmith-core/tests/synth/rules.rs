@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use eksmith_core::cfn::{Input, Kind, SETTINGS, output, resource};
 use eksmith_core::model::{Cluster, Creator, Version};
-use eksmith_core::stack::{Input, Kind, SETTINGS, output, resource};
 use eksmith_core::synth;
 use ipnet::Ipv4Net;
 use serde_json::{Value, json};
@@ -45,9 +45,9 @@ fn each_stack_follows_those_it_needs_and_takes_outputs_that_exist() {
             }
             let parameters = stack.template["Parameters"].as_object().into_iter().flat_map(|all| all.keys());
             assert!(parameters.eq(stack.inputs.keys()), "{part}");
-            let mut sealed = stack.template.clone();
-            synth::seal(&mut sealed);
-            assert_eq!(sealed, stack.template);
+            let mut sealed = Value::clone(&stack.template);
+            eksmith_core::cfn::seal(&mut sealed);
+            assert_eq!(sealed, *stack.template);
             assert!(
                 outputs.insert(part.clone(), stack.template["Outputs"].clone()).is_none(),
                 "{part} twice"
@@ -62,7 +62,7 @@ fn every_slot_in_a_manifest_is_filled_from_an_output() {
     let mut filled = 0;
     for object in synth::kube_objects(&cluster, VERSION) {
         let mut text = object.manifest.to_string();
-        for (slot, input) in synth::kube_fill(&object.part) {
+        for (slot, input) in object.fill.clone() {
             let Input::Output { part, key } = input else { panic!("{input:?}") };
             assert!(stack(&cluster, &part.to_string()).template["Outputs"][key].is_object());
             filled += text.matches(&slot).count();
@@ -131,8 +131,8 @@ fn a_group_is_the_same_on_an_attached_cluster() {
     for kind in ["managed", "selfManaged"] {
         let groups = format!("nodeGroups: {{a: {{type: {kind}}}}}");
         let text = |cluster: Cluster| {
-            let owner = eksmith_core::names::owner_id(&cluster.target);
-            let stem = eksmith_core::names::group_stem(&cluster.target, "a", &cluster.node_groups["a"]);
+            let owner = eksmith_core::cfn::names::owner_id(&cluster.target);
+            let stem = eksmith_core::cfn::names::group_stem(&cluster.target, "a", &cluster.node_groups["a"]);
             let stack = stack(&cluster, "group/a");
             let resources = stack.template["Resources"].to_string().replace(&owner, "").replace(&stem, "");
             (resources.replace("demo/team", "demo"), stack.inputs)
@@ -169,7 +169,7 @@ fn subnets_keep_their_addresses_when_zones_are_added_and_never_overlap() {
 #[test]
 fn a_gateway_for_each_zone_only_adds_gateways_and_points_routes_at_them() {
     let resources =
-        |nat| stack(&demo(&format!("network: {{nat: {nat}}}")), "egress").template["Resources"].take();
+        |nat| stack(&demo(&format!("network: {{nat: {nat}}}")), "egress").template["Resources"].clone();
     let (single, each) = (resources("single"), resources("perZone"));
     let differing = single.as_object().unwrap().iter().filter(|(id, resource)| each[id] != **resource);
     assert_eq!(Vec::from_iter(differing.map(|(id, _)| id)), ["PrivateRoute2", "PrivateRoute3"]);
@@ -324,9 +324,9 @@ fn controllers_tolerate_taints_only_when_no_node_is_without() {
 #[test]
 fn a_template_is_sent_as_ascii_and_reads_back_the_same() {
     let template = stack(&demo("tags: {team: Zürich 東京 𠮷}"), "network").template;
-    let body = eksmith_core::stack::body(&template);
+    let body = eksmith_core::cfn::body(&template);
     assert!(body.contains(r"Z\u00fcrich \u6771\u4eac \ud842\udfb7"), "{body}");
-    assert_eq!(serde_json::from_str::<Value>(&body).unwrap(), template);
+    assert_eq!(serde_json::from_str::<Value>(&body).unwrap(), *template);
 }
 
 #[test]

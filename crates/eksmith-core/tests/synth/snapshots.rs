@@ -3,8 +3,9 @@
 
 use std::fmt::Write;
 
+use eksmith_core::cfn::names;
 use eksmith_core::model::Version;
-use eksmith_core::{names, synth};
+use eksmith_core::synth;
 use serde_json::{Value, json};
 
 use crate::{SPECS, parse};

@@ -1,7 +1,7 @@
 //! Who the caller is, and IAM's roles, users and policies.
 
 use eksmith_core::facts::{Caller, Identity};
-use eksmith_core::preflight::{RoleFacts, RolePolicies};
+use eksmith_core::facts::{RoleFacts, RolePolicies};
 use futures::future::try_join;
 use percent_encoding::percent_decode_str;
 
@@ -10,20 +10,20 @@ use crate::Result;
 use crate::error::OrAbsent;
 
 impl Aws {
-    /// The caller, and whether its ARN is certain. A session's ARN lacks the role's path, which only IAM knows.
-    pub(crate) async fn caller(&self) -> Result<(Caller, bool)> {
+    /// A session's ARN lacks the role's path, which only IAM knows.
+    pub(crate) async fn caller(&self) -> Result<Caller> {
         let reply =
             self.call(IamAction::StsGetCallerIdentity, self.sts().get_caller_identity().send()).await?;
         let (account, arn) = (reply.account.unwrap_or_default(), reply.arn.unwrap_or_default());
         let Some(role) = Identity::of_session(&arn) else {
-            return Ok((Caller { account, principal: arn }, true));
+            return Ok(Caller { account, principal: arn, path_is_guessed: false });
         };
         let known = match self.role(role.name.into()).await {
             Err(error) if error.is_denied() => self.listed_role(&role).await?,
             answer => answer?.map(|role| role.arn),
         };
-        let certain = known.is_some();
-        Ok((Caller { account, principal: known.unwrap_or_else(|| role.likely_arn()) }, certain))
+        let path_is_guessed = known.is_none();
+        Ok(Caller { account, principal: known.unwrap_or_else(|| role.likely_arn()), path_is_guessed })
     }
 
     /// PowerUserAccess, the usual policy of a single sign-on role, allows listing roles but not getting one.

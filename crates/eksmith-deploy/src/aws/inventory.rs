@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_eks::types::{Category, InsightsFilter, VersionStatus};
 use eksmith_core::facts::AddonVersions;
+use eksmith_core::facts::{AddonConfiguration, Insight};
 use eksmith_core::model::{Pairs, Version};
-use eksmith_core::preflight::{AddonConfiguration, Insight};
 use eksmith_core::report::AddonStatus;
 use futures::future::try_join_all;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_kms::types::{KeyManagerType, KeySpec};
-use eksmith_core::preflight::Key;
+use eksmith_core::facts::Key;
 use serde_json::Value;
 
 use super::{Aws, IamAction};

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_sdk_ec2::types::{InstanceTypeInfo, LocationType, ResponseLaunchTemplateData};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use eksmith_core::facts::{ImageFacts, LaunchTemplate};
 use eksmith_core::model::{Architecture, Hardware, Pairs, Variant};
-use eksmith_core::preflight::{ImageFacts, LaunchTemplate};
 use futures::future::try_join_all;
 
 use super::vpc::{filter, filtered};

@@ -1,10 +1,10 @@
 //! The stacks of one cluster, among all of a region's.
 
 use aws_sdk_cloudformation::types::{Stack, StackStatus};
+use eksmith_core::cfn::names;
+use eksmith_core::cfn::{FORMAT, output};
 use eksmith_core::facts::Live;
 use eksmith_core::model::Target;
-use eksmith_core::names;
-use eksmith_core::stack::{FORMAT, output};
 use serde_json::Value;
 
 use super::{Aws, IamAction, live_stack};

@@ -2,9 +2,9 @@
 
 use aws_sdk_cloudformation::types::Stack;
 use aws_smithy_types::DateTime;
+use eksmith_core::cfn::names;
 use eksmith_core::facts::LiveStack;
 use eksmith_core::model::Pairs;
-use eksmith_core::names;
 
 use super::{Aws, IamAction, pairs};
 use crate::Result;
@@ -71,7 +71,6 @@ pub(crate) fn live_stack(stack: &Stack) -> Option<LiveStack> {
         parameters: pairs(stack.parameters().iter().map(|it| (it.parameter_key(), it.parameter_value()))),
         outputs: outputs(stack),
         tags,
-        template: None,
     })
 }
 

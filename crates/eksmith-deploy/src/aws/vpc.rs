@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use aws_sdk_ec2::types::{self, Filter, VpcAttributeName};
 use eksmith_core::facts::Zone;
-use eksmith_core::preflight::{DefaultRoute, RouteTable, Routes, SecurityGroup, SubnetFacts, VpcEndpoint};
+use eksmith_core::facts::{DefaultRoute, RouteTable, Routes, SecurityGroup, SubnetFacts, VpcEndpoint};
 use futures::future::{try_join, try_join_all};
 use ipnet::IpNet;
 
@@ -38,9 +38,7 @@ impl Aws {
         let ordinary = reply.availability_zones.into_iter().flatten();
         let mut zones: Vec<_> = ordinary
             .filter(|zone| zone.zone_type().is_none_or(|kind| kind == "availability-zone"))
-            .filter_map(|zone| {
-                Some(Zone { id: zone.zone_id?, name: zone.zone_name?, offers_all_types: true })
-            })
+            .filter_map(|zone| Some(Zone { id: zone.zone_id?, name: zone.zone_name? }))
             .collect();
         zones.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(zones)

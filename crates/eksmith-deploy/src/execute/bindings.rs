@@ -22,7 +22,7 @@ impl<'a> Task<'a> {
         }));
         Ok(StackRequest {
             name: &deployment.stack,
-            template: eksmith_core::stack::body(&deployment.template),
+            template: eksmith_core::cfn::body(&deployment.template),
             parameters: BTreeMap::from_iter(parameters.await?),
             tags: &deployment.tags,
         })

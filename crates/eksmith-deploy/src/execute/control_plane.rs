@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use eksmith_core::cfn::names;
 use eksmith_core::facts::{EndpointAccess, LiveCluster};
-use eksmith_core::names;
 use futures::future::try_join_all;
 
 use super::Task;

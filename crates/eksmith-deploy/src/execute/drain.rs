@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use eksmith_core::cfn::names;
 use eksmith_core::model::{Target, Update};
-use eksmith_core::names;
 use eksmith_core::plan::GroupRef;
 use eksmith_kube::{DrainEvent, DrainOptions, DrainReport, Kube, Targets};
 use futures::try_join;

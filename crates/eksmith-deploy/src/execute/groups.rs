@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use eksmith_core::cfn::names::{self, PAUSED_TAG};
 use eksmith_core::facts::LiveGroup;
 use eksmith_core::model::{GroupKind, Pairs, Taint};
-use eksmith_core::names::{self, PAUSED_TAG};
 use eksmith_core::plan::GroupRef;
 
 use super::Task;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use eksmith_core::cfn::names;
 use eksmith_core::facts::{ObjectId, Package};
 use eksmith_core::model::Pairs;
-use eksmith_core::names;
 use eksmith_core::plan::Binding;
 use eksmith_kube::{ObjectRef, RoleMapping};
 use futures::future::try_join_all;

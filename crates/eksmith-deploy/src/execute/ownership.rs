@@ -1,8 +1,8 @@
 //! What is provably a cluster's, though no stack holds it. Nothing else is ever swept.
 
+use eksmith_core::cfn::names;
+use eksmith_core::cfn::{Kind, output};
 use eksmith_core::model::{Pairs, Target};
-use eksmith_core::names;
-use eksmith_core::stack::{Kind, output};
 
 use super::Task;
 use crate::{Error, Result};

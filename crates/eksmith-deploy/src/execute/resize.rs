@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use eksmith_core::cfn::names;
 use eksmith_core::facts::LiveInstance;
 use eksmith_core::model::{Size, Update};
-use eksmith_core::names;
 use eksmith_core::plan::GroupRef;
 use eksmith_kube::wording::brief;
 use eksmith_kube::{Kube, NodeInfo};

@@ -2,8 +2,8 @@
 //!
 //! The only state is a tag with the size to return to, so a later run carries on where this one stops.
 
+use eksmith_core::cfn::names::ROLLING_TAG;
 use eksmith_core::model::{Pairs, Size, Update};
-use eksmith_core::names::ROLLING_TAG;
 use eksmith_core::plan::GroupRef;
 use eksmith_kube::Kube;
 

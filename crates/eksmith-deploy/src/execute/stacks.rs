@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use eksmith_core::names;
+use eksmith_core::cfn::names;
+use eksmith_core::cfn::{Kind, output};
 use eksmith_core::plan::Deployment;
-use eksmith_core::stack::{Kind, output};
 use tokio::time::Instant;
 
 use super::Task;

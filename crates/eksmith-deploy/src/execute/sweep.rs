@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use eksmith_core::names;
-use eksmith_core::stack::Kind;
+use eksmith_core::cfn::Kind;
+use eksmith_core::cfn::names;
 use eksmith_kube::wording::brief;
 use futures::future::try_join_all;
 use tokio::time::Instant;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use eksmith_core::cfn::names;
+use eksmith_core::cfn::{Kind, Part};
 use eksmith_core::model::{Pairs, Target};
-use eksmith_core::names;
-use eksmith_core::stack::{Kind, Part};
 use futures::future::try_join_all;
 use futures::try_join;
 

@@ -1,31 +1,24 @@
-//! This owner's Kubernetes objects and role mappings, and the cluster's nodes.
+//! The survey's questions to the Kubernetes API.
 
-use eksmith_core::facts::{KubeFacts, Live, ObjectId};
-use eksmith_core::model::{Cluster, Version};
-use eksmith_core::preflight::Node;
-use eksmith_core::stack::Kind;
-use eksmith_core::{names, synth};
-use eksmith_kube::Kube;
+use eksmith_core::cfn::names;
+use eksmith_core::facts::{Budget, KubeFacts, LiveCluster, LiveNode, ObjectId, Reach, RunningAutoscaler};
+use eksmith_core::model::{Target, Version};
+use eksmith_kube::{AutoscalerKind, Kube};
 use futures::try_join;
 
-use crate::{Aws, Result};
+use crate::{Error, Result};
 
-/// Nothing if no plan could have a use for it, or if the API is out of reach or closed to the caller.
-pub(super) async fn facts(aws: &Aws, cluster: &Cluster, live: &Live) -> Result<Option<KubeFacts>> {
-    let target = &cluster.target;
-    let Some(live_cluster) = live.cluster_of(target).filter(|it| !it.endpoint.is_empty()) else {
-        return Ok(None);
+/// This owner's objects and role mappings. Nothing if the API is out of reach or closed to the caller.
+pub(super) async fn owned(
+    kube: Result<Kube>,
+    target: &Target,
+    live: Option<&LiveCluster>,
+) -> Result<Option<KubeFacts>> {
+    let kube = match kube {
+        Err(Error::NoKubernetes(_)) => return Ok(None),
+        kube => kube?,
     };
-    let by_config_map = !live_cluster.access_entries;
-    let may_have_objects = [Kind::Drainer, Kind::Autoscaler, Kind::ServiceAccount];
-    let needed = by_config_map
-        || live.stacks.values().any(|stack| may_have_objects.contains(&stack.part.kind))
-        || !synth::kube_objects(cluster, live_cluster.version).is_empty();
-    if !needed {
-        return Ok(None);
-    }
-
-    let kube = aws.kube(target, live_cluster)?;
+    let by_config_map = live.is_some_and(|live| !live.access_entries);
     let selector = format!("{}={}", names::OWNER_LABEL, names::owner_id(target));
     let mappings = async { if by_config_map { kube.mapped_roles().await } else { Ok(Vec::new()) } };
     let (objects, mappings) = match try_join!(kube.list_labelled(&selector), mappings) {
@@ -42,8 +35,8 @@ pub(super) async fn facts(aws: &Aws, cluster: &Cluster, live: &Live) -> Result<O
     Ok(Some(KubeFacts { objects: objects.collect(), mapped_roles }))
 }
 
-pub(crate) async fn nodes(kube: Result<Kube>) -> Result<Vec<Node>> {
-    let nodes = kube?.nodes().await?.into_iter().map(|node| Node {
+pub(super) async fn nodes(kube: Result<Kube>) -> Result<Vec<LiveNode>> {
+    let nodes = kube?.nodes().await?.into_iter().map(|node| LiveNode {
         version: Version::of_release(&node.kubelet_version),
         pod_capacity: node.pod_capacity,
         name: node.name,
@@ -51,4 +44,29 @@ pub(crate) async fn nodes(kube: Result<Kube>) -> Result<Vec<Node>> {
         ready: node.ready,
     });
     Ok(nodes.collect())
+}
+
+pub(super) async fn probe(kube: Result<Kube>) -> Result<Reach> {
+    match kube?.probe().await {
+        Ok(()) => Ok(Reach::Open),
+        Err(error) if error.is_unreachable() => Ok(Reach::Unreachable(error.to_string())),
+        Err(error) if error.is_denied() => Ok(Reach::Denied(error.to_string())),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(super) async fn budgets(kube: Result<Kube>) -> Result<Vec<Budget>> {
+    let budgets = kube?.blocking_budgets().await?.into_iter();
+    Ok(budgets
+        .map(|it| Budget { name: format!("{}/{}", it.namespace, it.name), instance_ids: it.instance_ids })
+        .collect())
+}
+
+pub(super) async fn autoscalers(kube: Result<Kube>) -> Result<Vec<RunningAutoscaler>> {
+    let autoscalers = kube?.autoscalers().await?.into_iter().map(|it| RunningAutoscaler {
+        name: format!("{}/{}", it.namespace, it.name),
+        is_karpenter: it.kind == AutoscalerKind::Karpenter,
+        labels: it.labels,
+    });
+    Ok(autoscalers.collect())
 }

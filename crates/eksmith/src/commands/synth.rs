@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use eksmith_core::names;
+use eksmith_core::cfn::names;
 use serde_json::Value;
 
 use crate::failure::Failure;
@@ -37,7 +37,8 @@ impl Synth {
         let (mut stacks, mut templates) = (Vec::new(), BTreeMap::new());
         let (cluster, _) = self.spec.load_with_stacks(&mut |cluster, mut stack| {
             let file = manifest::template_file(&names::stack(&cluster.target, &stack.part, 1));
-            templates.insert(file, template_text(&stack.template.take()));
+            let template = std::mem::take(&mut stack.template);
+            templates.insert(file, template_text(&template));
             stacks.push(stack);
         })?;
         let write = || -> io::Result<()> {

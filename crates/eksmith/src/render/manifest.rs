@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use eksmith_core::cfn::names;
+use eksmith_core::cfn::{FORMAT, Input, Part, Stack};
 use eksmith_core::model::{Cluster, Subnets};
-use eksmith_core::stack::{FORMAT, Input, KubeObject, Part, Stack};
-use eksmith_core::{catalog, names, synth};
+use eksmith_core::synth::KubeObject;
+use eksmith_core::{catalog, synth};
 use serde_json::{Value, json};
 
 /// What follows a stack's name in the name of its file.
@@ -40,7 +42,7 @@ pub fn of(cluster: &Cluster, stacks: &[Stack]) -> Value {
     let object = |object: KubeObject| {
         json!({
             "after": names::stack(target, &object.part, 1),
-            "placeholders": sources(cluster, &names, &object.part, &synth::kube_fill(&object.part)),
+            "placeholders": sources(cluster, &names, &object.part, &object.fill),
             "object": object.manifest,
         })
     };

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
+use eksmith_core::cfn::{Kind, Part};
 use eksmith_core::plan::{Change, Effect, Plan, SettingChange};
-use eksmith_core::stack::{Kind, Part};
 use serde_json::{Value, json};
 
 use super::{ERROR, GOOD, counted, harmless};

@@ -12,8 +12,8 @@ use crate::model::{
     Word,
 };
 use crate::spec::read::{Either, Fields, Named};
-use crate::spec::suggest::{choose, quoted};
 use crate::spec::written;
+use crate::suggest::{choose, quoted};
 
 type Roles = BTreeMap<NodeRoleId, RoleDefinition>;
 
@@ -258,6 +258,7 @@ impl Resolver<'_> {
             id: self.required(own.id, path.keys("id"), "id: lt-0123456789abcdef0").unwrap_or_default(),
             version: self.required(own.version, path.keys("version"), "version: 1").unwrap_or(1),
             has_image: None,
+            stored_flavour: None,
             instance_type: None,
         }
     }

@@ -10,8 +10,8 @@ use crate::model::{
     Access, AccessEntry, AccessPolicy, Creator, Role, RoleDefinition, ServiceAccount, Via, Word,
 };
 use crate::spec::read::{Either, Fields, Named};
-use crate::spec::suggest::{choose, quoted};
 use crate::spec::written;
+use crate::suggest::{choose, quoted};
 
 /// The short names of EKS's access policies for people.
 const ACCESS_POLICIES: [(&str, &str); 5] = [

@@ -11,12 +11,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::read::{Either, Fields, Named};
-use super::suggest::quoted;
 use super::values::RelativePath;
 use super::{ReadFile, Source, limits, written};
 use crate::finding::reading::{INPUT_LIMIT, MISSING_KEY, NO_EFFECT, UNREADABLE_FILE, UNUSED};
 use crate::finding::{Finding, KeyPath};
 use crate::model::{Autoscaler, Cluster, NodeRole, NodeRoleId, Partition, Region, Target, Via, Vpc};
+use crate::suggest::quoted;
 
 /// The keys that only a cluster's owner can set.
 const NOT_WHEN_ATTACHED: [&str; 6] =

@@ -1,5 +1,0 @@
-//! Checks that find a fault before anything is created.
-
-mod offline;
-
-pub use offline::offline;

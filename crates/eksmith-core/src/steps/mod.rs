@@ -1,0 +1,39 @@
+//! A plan as data. The planner makes it, and the parts' checks read it. Saved plans store it, in format 1.
+
+mod action;
+mod summary;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cfn::output;
+use crate::model::Target;
+
+pub use action::*;
+pub use summary::*;
+
+/// What `apply` or `destroy` will do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// [`crate::cfn::FORMAT`], for saved plans.
+    pub format: u32,
+    pub target: Target,
+    pub account: String,
+    /// A digest of the live state that it was made from. See [`basis`](crate::plan::basis).
+    pub basis: String,
+    /// The steps in an operator's terms.
+    pub changes: Vec<Change>,
+    pub steps: Vec<Step>,
+}
+
+impl Plan {
+    /// Who it records as the creator, if it creates a cluster whose creator is an admin.
+    pub fn creator(&self) -> Option<&str> {
+        self.steps.iter().find_map(|step| match &step.action {
+            Action::CreateStack(deployment) => {
+                deployment.template["Outputs"][output::CREATOR]["Value"].as_str()
+            }
+            _ => None,
+        })
+    }
+}
