@@ -29,10 +29,11 @@ class Scene(Workloads):
             self.api.call("PATCH", f"/api/v1/nodes/{node}", {"spec": {"unschedulable": closed}})
 
     def add_pods(self, group: str, each: int) -> None:
-        """Their owner is a Job, which no controller here acts on, so that only the drain is timed."""
+        """Their owner is a Job that is left to a controller that does not exist, so that only the drain is timed."""
         template = {"spec": {"containers": CONTAINERS, "restartPolicy": "Never"}}
         jobs = f"/apis/batch/v1/namespaces/{self.namespace}/jobs"
-        made = self.api.call("POST", jobs, {"metadata": {"generateName": "owner-"}, "spec": {"template": template}})
+        spec = {"template": template, "managedBy": "example.com/nobody"}
+        made = self.api.call("POST", jobs, {"metadata": {"generateName": "owner-"}, "spec": spec})
         owner = {"apiVersion": "batch/v1", "kind": "Job", "controller": True}
         owner |= {key: made["metadata"][key] for key in ("name", "uid")}
         metadata = {"generateName": "pod-", "ownerReferences": [owner]}

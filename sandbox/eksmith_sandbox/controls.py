@@ -8,12 +8,13 @@ from typing import Any
 
 from .aws import functions, identity, images, ssm
 from .aws.eks import cluster_updates
-from .aws.eks.state import find_cluster
+from .aws.eks.state import Cluster, find_cluster
 from .aws.instances import Instance
 from .aws.leftovers import list_leftovers
 from .clock import LEAST_TIMEOUT_SCALE
 from .cloud import Caller, Cloud
 from .faults import Faults, Rule
+from .kube import KubeCluster, StartRule
 from .names import CONTROL_PATH, DEFAULT_ACCESS_KEY, Json
 from .web import Request, Response
 
@@ -46,6 +47,9 @@ class _Controls:
 
     def reset_faults(self) -> None:
         self.cloud.faults = Faults()
+        for region in self.cloud.regions.values():
+            for cluster in region.table(Cluster).values():
+                cluster.kube.reset_faults()
 
     def throttle(self, fraction: float, seed: int) -> None:
         self.cloud.faults.throttled_share = fraction
@@ -71,6 +75,18 @@ class _Controls:
 
     def block_joins(self, group: str) -> None:
         self.cloud.faults.joins.append(_rule([group], "the sandbox was told to block it"))
+
+    def start_pods(self, region: str, cluster: str, new_nodes_only: bool, **rule: Any) -> None:
+        self._kube(region, cluster).start_pods(StartRule(**rule), new_nodes_only)
+
+    def set_detach_time(self, region: str, cluster: str, seconds: float) -> None:
+        self._kube(region, cluster).volumes.detach_seconds = seconds
+
+    def ended_with_volumes(self, region: str, cluster: str) -> list[Json]:
+        return self._kube(region, cluster).volumes.ended_attached
+
+    def refused_dials(self, region: str, cluster: str) -> list[str]:
+        return self._kube(region, cluster).egress.refused
 
     def set_time_scale(self, scale: float, timeouts: float | None) -> None:
         self.cloud.clock.scale = scale
@@ -106,7 +122,7 @@ class _Controls:
         return list_leftovers(self.cloud.region(region), iam)
 
     def admin_kubeconfig(self, region: str, cluster: str) -> str:
-        return str(find_cluster(self.cloud.region(region), cluster).kube.admin_kubeconfig())
+        return str(self._kube(region, cluster).admin_kubeconfig())
 
     def join_refusals(self, region: str) -> dict[str, str]:
         instances = self.cloud.region(region).table(Instance).values()
@@ -115,6 +131,9 @@ class _Controls:
     def function_log(self, region: str) -> str:
         log = functions.log_file(self.cloud.region(region))
         return log.read_text(errors="replace") if log.exists() else ""
+
+    def _kube(self, region: str, cluster: str) -> KubeCluster:
+        return find_cluster(self.cloud.region(region), cluster).kube
 
     def _credentials(self, access_key: str) -> Json:
         return {"access_key": access_key, "principal_arn": self.cloud.callers[access_key].principal_arn("aws")}

@@ -69,7 +69,7 @@ class Controls:
         self._control("reset_calls")
 
     def reset_faults(self) -> None:
-        """Ends throttling, latency, a cut-off and every injected failure."""
+        """Ends throttling, latency, a cut-off, every injected failure, and slow starts and detachments."""
         self._control("reset_faults")
 
     def throttle(self, fraction: float, seed: int = 0) -> None:
@@ -126,6 +126,37 @@ class Controls:
     def block_joins(self, group: str = ".*") -> None:
         """Keeps new instances of matching Auto Scaling groups from becoming Nodes."""
         self._control("block_joins", group=group)
+
+    def start_pods(
+        self,
+        cluster: str,
+        start: float | Literal["never", "crash"],
+        region: str = DEFAULT_REGION,
+        *,
+        app: str = ".*",
+        group: str = ".*",
+        node_labels: dict[str, str] | None = None,
+        new_nodes_only: bool = False,
+    ) -> None:
+        """Has the pods that start from now on turn Ready after that many real seconds, or never, or crash.
+
+        It can be kept to pods with a matching `app` label, to the nodes of matching Auto Scaling groups, to nodes with
+        some labels, and to nodes that are yet to join. After `reset_faults` the pods that it holds back recover.
+        """
+        rule = {"start": start, "app": app, "group": group, "node_labels": node_labels or {}}
+        self._control("start_pods", region=region, cluster=cluster, new_nodes_only=new_nodes_only, **rule)
+
+    def set_detach_time(self, cluster: str, seconds: float, region: str = DEFAULT_REGION) -> None:
+        """Keeps a volume attached for that many real seconds after its pod is gone."""
+        self._control("set_detach_time", region=region, cluster=cluster, seconds=seconds)
+
+    def ended_with_volumes(self, cluster: str, region: str = DEFAULT_REGION) -> list[Json]:
+        """The `node`, `instance_id` and `volume` of each VolumeAttachment that was there when its instance ended."""
+        return list(self._control("ended_with_volumes", region=region, cluster=cluster))
+
+    def refused_dials(self, cluster: str, region: str = DEFAULT_REGION) -> list[str]:
+        """Each `host:port` that a cluster's API server was kept from reaching."""
+        return list(self._control("refused_dials", region=region, cluster=cluster))
 
     def set_time_scale(self, scale: float, timeouts: float | None = None) -> None:
         """Sets the real seconds per modelled second: for work, and for AWS's timeouts."""

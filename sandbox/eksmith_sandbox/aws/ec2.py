@@ -37,13 +37,6 @@ def architectures(instance_type: str) -> list[str]:
     return list(INSTANCE_TYPES.get(instance_type, {}).get("ProcessorInfo", {}).get("SupportedArchitectures", []))
 
 
-def default_max_pods(instance_type: str, is_windows: bool) -> int:
-    """The pods that an EKS image allows unless it is told a number: one for each address that the type has."""
-    network = INSTANCE_TYPES[instance_type]["NetworkInfo"]
-    spare = int(network["Ipv4AddressesPerInterface"]) - 1
-    return spare if is_windows else int(network["MaximumNetworkInterfaces"]) * spare + 2
-
-
 def offered_types(region: Region, zone: str) -> frozenset[str]:
     """The instance types in a zone: all of them in the partitions for which moto has no figures."""
     return _offerings(region.name).get(zone) or frozenset(INSTANCE_TYPES)

@@ -9,7 +9,8 @@ from typing import Any
 from ..cloud import Region, operation, tag_list, tag_map
 from ..errors import AwsError
 from ..faults import first_match
-from ..kube import Registration, read_user_data
+from ..kube import Machine, Registration, read_user_data
+from ..kube.nodes import default_max_pods
 from ..names import Json
 from . import ec2
 from .eks.state import Cluster
@@ -44,6 +45,7 @@ class Instance:
     role_arn: str | None
     user_data: bytes
     tags: dict[str, str]
+    disk_gib: int
     cluster: Cluster | None = None
     refusal: str | None = None
     is_running: bool = True
@@ -110,6 +112,7 @@ def launch(region: Region, group: str, data: Json, subnet_id: str, tags: dict[st
         role_arn=profile.roles[0].arn if profile and profile.roles else None,
         user_data=base64.b64decode(data.get("UserData", "")),
         tags=tagged["instance"],
+        disk_gib=max((disk.get("VolumeSize", 0) for disk in disks.values()), default=0),
     )
     region.table(Instance)[instance.id] = instance
     return instance
@@ -251,8 +254,9 @@ async def _join(
     taints = list({(taint["key"], taint["effect"]): taint for taint in every_taint}.values())
     kubelet = f"v{patch_version(image.version if image else cluster.version)}-eks-sandbox"
     node = (instance.node_name, instance.id, instance.zone, instance.type, kubelet)
-    max_pods = registration.max_pods or ec2.default_max_pods(instance.type, ami.platform == "windows")
-    await region.clock.blocking(cluster.kube.add_node, *node, labels, taints, max_pods)
+    max_pods = registration.max_pods or default_max_pods(instance.type, ami.platform == "windows")
+    machine = Machine(*node, labels, taints, max_pods, instance.disk_gib)
+    await region.clock.blocking(cluster.kube.register, machine, instance.group)
     instance.cluster = cluster
     cluster.nodes.add(instance.id)
 

@@ -2,8 +2,10 @@
 
 from .access import Grant
 from .cluster import KubeCluster
+from .nodes import Machine
+from .starts import StartRule
 from .tokens import Identity
 from .user_data import Registration, read_user_data
 from .workloads import Workloads
 
-__all__ = ["Grant", "Identity", "KubeCluster", "Registration", "Workloads", "read_user_data"]
+__all__ = ["Grant", "Identity", "KubeCluster", "Machine", "Registration", "StartRule", "Workloads", "read_user_data"]

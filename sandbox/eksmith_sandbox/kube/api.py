@@ -49,6 +49,10 @@ def is_ready(pod_or_node: Json) -> bool:
     )
 
 
+def has_finished(pod: Json) -> bool:
+    return pod["status"]["phase"] in ("Succeeded", "Failed")
+
+
 class Api:
     """Safe to share between threads: each request borrows a connection."""
 
@@ -102,7 +106,13 @@ class Api:
 class Watch:
     """Calls `on_change(object, exists)` for what a collection holds now, then from a thread for each change."""
 
-    def __init__(self, api: Api, path: str, on_change: Callable[[Json, bool], None]) -> None:
+    def __init__(
+        self,
+        api: Api,
+        path: str,
+        on_change: Callable[[Json, bool], None],
+        after_listing: Callable[[], None] = lambda: None,
+    ) -> None:
         self._api = api
         self._path = path
         self._on_change = on_change
@@ -110,6 +120,7 @@ class Watch:
         listing = api.call("GET", path)
         for item in listing["items"]:
             on_change(item, True)
+        after_listing()
         self._connection = api.connect()
         self._thread = threading.Thread(
             target=self._follow, args=(listing["metadata"]["resourceVersion"],), daemon=True

@@ -5,14 +5,18 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from .access import Access, Grant
 from .api import Json, pod_path
 from .aws_auth import AwsAuth
 from .control_plane import ControlPlane
-from .pods import PodRunner, removal
+from .nodes import Machine, node_object, relabel
+from .pods import PodRunner, remove_pod
+from .starts import StartRule
 from .tokens import Identity
+from .volumes import EbsDriver
 from .webhook import Webhook
 
 
@@ -42,6 +46,8 @@ class KubeCluster:
         self._parts.callback(self._plane.stop)
         self._running = False
         self.name = name
+        self.egress = self._plane.egress
+        self.volumes = EbsDriver(self._api)
         self.endpoint = self._plane.endpoint
         self.certificate_authority = self._plane.certificate_authority
 
@@ -53,7 +59,9 @@ class KubeCluster:
             webhook = Webhook(self._access)
             self._parts.callback(webhook.stop)
             self._plane.start(webhook.url)
-            self._parts.callback(PodRunner(self._api).stop)
+            self._parts.callback(self.volumes.stop)
+            self._kubelets = PodRunner(self._api, self.volumes, self._plane.start_scheduler)
+            self._parts.callback(self._kubelets.stop)
             self._running = True
 
     def stop(self) -> None:
@@ -85,34 +93,38 @@ class KubeCluster:
         taints: list[Json],
         max_pods: int | None = None,
     ) -> None:
-        """Registers a Ready node. Taints are in Kubernetes' shape, with effects such as `NoSchedule`."""
-        well_known = {
-            "kubernetes.io/hostname": name[:63].rstrip(".-"),
-            "kubernetes.io/os": "linux",
-            "kubernetes.io/arch": "amd64",
-            "node.kubernetes.io/instance-type": instance_type,
-            "topology.kubernetes.io/zone": zone,
-            "topology.kubernetes.io/region": zone[:-1],
-        }
-        capacity = {"pods": str(max_pods or 110)}
-        node = {
-            "metadata": {"name": name, "labels": well_known | labels},
-            "spec": {"providerID": f"aws:///{zone}/{instance_id}", "taints": taints},
-            "status": {
-                "capacity": capacity,
-                "allocatable": capacity,
-                "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
-                "nodeInfo": {"kubeletVersion": kubelet_version},
-            },
-        }
-        self._api.call("POST", "/api/v1/nodes", node)
+        """Registers a Ready node that belongs to no group."""
+        self.register(Machine(name, instance_id, zone, instance_type, kubelet_version, labels, taints, max_pods))
+
+    def register(self, machine: Machine, group: str = "") -> None:
+        """Registers an instance of an Auto Scaling group as a Ready node."""
+        self._kubelets.groups[machine.name] = group
+        self._api.call("POST", "/api/v1/nodes", node_object(machine))
+
+    def relabel_node(
+        self, name: str, labels: dict[str, str | None], old_taints: list[Json], taints: list[Json]
+    ) -> None:
+        """Changes a live node as EKS does for a managed group. A label that is None is removed."""
+        relabel(self._api, name, labels, old_taints, taints)
 
     def remove_node(self, name: str) -> None:
         """The instance is gone: so are the node and its pods, whatever their budgets say."""
         if self._running:
+            self.volumes.instance_ended(name)
             self._api.call("DELETE", f"/api/v1/nodes/{name}", tolerate=(404,))
             for pod in self._pods_on(name):
-                self._api.call("DELETE", pod_path(pod), removal(pod), tolerate=(404, 409))
+                remove_pod(self._api, pod)
+
+    def start_pods(self, rule: StartRule, new_nodes_only: bool = False) -> None:
+        """Has the rule decide how pods start from now on, or only those on nodes that are yet to join."""
+        spared = self._api.items("/api/v1/nodes") if new_nodes_only else []
+        self._kubelets.impose(replace(rule, spared_nodes=frozenset(node["metadata"]["uid"] for node in spared)))
+
+    def reset_faults(self) -> None:
+        """Pods start as they would by themselves, and volumes detach at once."""
+        self.volumes.detach_seconds = 0
+        if self._running:
+            self._kubelets.lift_rules()
 
     def drain_node(self, name: str, timeout: float) -> bool:
         """Cordons and evicts as EKS does. False if budgets still hold a pod after `timeout` seconds."""

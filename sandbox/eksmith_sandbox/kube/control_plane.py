@@ -1,7 +1,8 @@
-"""etcd, the API server and the controller manager of one cluster."""
+"""etcd, the API server, the controller manager and the scheduler of one cluster."""
 
 import base64
 import contextlib
+import json
 import os
 import secrets
 import socket
@@ -12,6 +13,7 @@ from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 
+from . import egress
 from .api import Api, ApiError, kubeconfig
 from .certificates import write_certificates
 
@@ -19,6 +21,23 @@ from .certificates import write_certificates
 # which the kernel sees to however this process dies.
 TIED_TO_PARENT = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@"'
 START_TIMEOUT_SECONDS = 120
+CONTROLLERS = (
+    "daemonset",
+    "deployment",
+    "disruption",
+    "garbage-collector",
+    "job",
+    "namespace",
+    "node-lifecycle",
+    "persistentvolume-attach-detach",
+    "persistentvolume-binder",
+    "persistentvolume-protection",
+    "persistentvolumeclaim-protection",
+    "replicaset",
+    "statefulset",
+    "taint-eviction",
+)
+REQUESTS_PER_SECOND = 10000
 
 
 def _reserve_port() -> socket.socket:
@@ -44,6 +63,7 @@ class ControlPlane:
         server = {"server": self.endpoint, "certificate-authority-data": self.certificate_authority}
         self.kubeconfig.write_text(kubeconfig(server, {"token": token}))
         self.api = Api(self.kubeconfig)
+        self.egress = egress.Egress(directory)
 
     def start(self, webhook_url: str) -> None:
         # Socket files in the working directory, which etcd wants named like a host and a port.
@@ -79,7 +99,11 @@ class ControlPlane:
             f"--service-account-issuer={self.endpoint}",
             "--service-cluster-ip-range=172.20.0.0/16",
             "--endpoint-reconciler-type=none",
-            # No controller makes service accounts or lifts the not-ready taint.
+            f"--egress-selector-config-file={egress.CONFIGURATION}",
+            # The proxy to a node looks its name up in DNS before it dials (kubernetes/kubernetes,
+            # pkg/registry/core/node/strategy.go). No kubelet listens, so no kind of address counts as one's.
+            "--kubelet-preferred-address-types=None",
+            # No controller makes service accounts, and a node is Ready from the start.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--allow-privileged",
             "--token-auth-file=tokens.csv",
@@ -102,14 +126,36 @@ class ControlPlane:
         self._spawn(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig.name}",
-            "--controllers=disruption,deployment,replicaset,daemonset,garbagecollector,namespace",
+            f"--controllers={','.join(f'{name}-controller' for name in CONTROLLERS)}",
             "--leader-elect=false",
             "--secure-port=0",
-            "--kube-api-qps=10000",
-            "--kube-api-burst=10000",
+            f"--kube-api-qps={REQUESTS_PER_SECOND}",
+            f"--kube-api-burst={REQUESTS_PER_SECOND}",
+            # The simulated kubelets send no heartbeats.
+            "--node-monitor-grace-period=8760h",
+            # It would otherwise make this directory under /usr.
+            "--flex-volume-plugin-dir=volume-plugins",
         )
         for namespace in ("default", "kube-system"):
             self._await(partial(self.api.call, "GET", f"/api/v1/namespaces/{namespace}"))
+
+    def start_scheduler(self) -> None:
+        """Unless it runs already. Most clusters never have a pod, and are spared its cost."""
+        if "kube-scheduler" in self._processes:
+            return
+        configuration = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {
+                "kubeconfig": self.kubeconfig.name,
+                "qps": REQUESTS_PER_SECOND,
+                "burst": REQUESTS_PER_SECOND,
+            },
+            "leaderElection": {"leaderElect": False},
+            "podMaxBackoffSeconds": 1,
+        }
+        (self._directory / "scheduler.json").write_text(json.dumps(configuration))
+        self._spawn("kube-scheduler", "--config=scheduler.json", "--secure-port=0")
 
     def stop(self) -> None:
         for process in self._processes.values():
@@ -117,6 +163,7 @@ class ControlPlane:
             process.stdin.close()
             process.wait()
         self.api.close()
+        self.egress.stop()
         self._holder.close()
 
     def _spawn(self, program: str, *flags: str) -> None:

@@ -9,6 +9,7 @@ from ...clock import now
 from ...cloud import Region, operation
 from ...errors import AwsError
 from ...kube.api import Api
+from ...kube.nodes import without_taints
 from ...names import Json
 from ..autoscaling.group import Group, Member
 from . import nodegroups
@@ -43,10 +44,6 @@ def _resize(group: Group, **sizes: int) -> None:
     group.region.call("autoscaling", "update_auto_scaling_group", AutoScalingGroupName=group.name, **sizes)
 
 
-def _without(taints: list[Json], others: list[Json]) -> list[Json]:
-    return [t for t in taints if not any((t["key"], t["effect"]) == (o["key"], o["effect"]) for o in others)]
-
-
 @operation("eks")
 def update_nodegroup_config(region: Region, params: Json) -> Json:
     cluster, nodegroup, group = _idle_group(region, params)
@@ -56,12 +53,13 @@ def update_nodegroup_config(region: Region, params: Json) -> Json:
     added_taints, removed_taints = (
         params.get("taints", {}).get(key, []) for key in ("addOrUpdateTaints", "removeTaints")
     )
-    if set(added_labels or {}) & set(removed_labels or []) or _without(added_taints, removed_taints) != added_taints:
+    taints_clash = without_taints(added_taints, removed_taints) != added_taints
+    if set(added_labels or {}) & set(removed_labels or []) or taints_clash:
         raise invalid("The same label or taint cannot be both added and removed")
     labels = {key: value for key, value in old["labels"].items() if key not in (removed_labels or [])}
     new = {key: params[key] for key in ("updateConfig", "nodeRepairConfig", "warmPoolConfig") if key in params} | {
         "labels": labels | (added_labels or {}),
-        "taints": _without(old["taints"], removed_taints + added_taints) + added_taints,
+        "taints": without_taints(old["taints"], removed_taints + added_taints) + added_taints,
         "scalingConfig": old["scalingConfig"] | params.get("scalingConfig", {}),
     }
     nodegroups.check_settings(old | new)
@@ -81,14 +79,8 @@ def update_nodegroup_config(region: Region, params: Json) -> Json:
 
 def _relabel(cluster: Cluster, nodes: list[str], old: Json, new: Json) -> None:
     old_taints, new_taints = (nodegroups.kubernetes_taints(record["taints"]) for record in (old, new))
-    with contextlib.closing(Api(cluster.kube.admin_kubeconfig())) as api:
-        for path in (f"/api/v1/nodes/{name}" for name in nodes):
-            live = api.call("GET", path, tolerate=(404,)).get("spec", {}).get("taints", [])
-            patch = {
-                "metadata": {"labels": dict.fromkeys(old["labels"]) | new["labels"]},
-                "spec": {"taints": _without(live, old_taints + new_taints) + new_taints},
-            }
-            api.call("PATCH", path, patch, tolerate=(404,))
+    for name in nodes:
+        cluster.kube.relabel_node(name, dict.fromkeys(old["labels"]) | new["labels"], old_taints, new_taints)
 
 
 def _set_cordon(cluster: Cluster, members: list[Member], cordoned: bool) -> None:
