@@ -70,8 +70,8 @@ class _Controls:
     def fail_resource(self, names: list[str], reason: str, times: int | None) -> None:
         self.cloud.faults.resources.append(_rule(names, reason, times))
 
-    def fail_launches(self, group: str, message: str | None) -> None:
-        self.cloud.faults.launches.append(_rule([group], message or _NO_CAPACITY))
+    def fail_launches(self, group: str, message: str | None, zone: str) -> None:
+        self.cloud.faults.launches.append(_rule([group, zone], message or _NO_CAPACITY))
 
     def block_joins(self, group: str) -> None:
         self.cloud.faults.joins.append(_rule([group], "the sandbox was told to block it"))

@@ -119,9 +119,9 @@ class Controls:
         """Fails a stack resource. An update that fails twice fails its rollback too."""
         self._control("fail_resource", names=[stack, logical_id, resource_type, action], reason=reason, times=times)
 
-    def fail_launches(self, group: str = ".*", message: str | None = None) -> None:
-        """Fails the launches of matching Auto Scaling groups, by default for lack of capacity."""
-        self._control("fail_launches", group=group, message=message)
+    def fail_launches(self, group: str = ".*", message: str | None = None, *, zone: str = ".*") -> None:
+        """Fails the launches of matching Auto Scaling groups in matching zones, by default for lack of capacity."""
+        self._control("fail_launches", group=group, message=message, zone=zone)
 
     def block_joins(self, group: str = ".*") -> None:
         """Keeps new instances of matching Auto Scaling groups from becoming Nodes."""

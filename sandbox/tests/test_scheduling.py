@@ -1,11 +1,12 @@
 """Kubernetes' own scheduler and controllers at work on the simulated nodes, and the watcher that records it."""
 
+import json
 import time
 
 import pytest
 from one_cluster import fresh_stage
 
-from eksmith_sandbox.kube import StartRule
+from eksmith_sandbox.kube import StartRule, read_user_data
 from eksmith_sandbox.kube.api import is_ready, pod_path
 from eksmith_sandbox.kube.workloads import wait_until
 
@@ -51,6 +52,31 @@ def test_a_node_has_its_types_resources_less_what_eks_reserves(stage):
     assert (labels["topology.kubernetes.io/region"], labels[HOST]) == ("eu-west-1", "plain")
 
 
+CONFIG = {"kubeReserved": {"memory": "1Gi"}, "systemReserved": {"cpu": "0.5"}}
+NODE_CONFIG = {"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": {"kubelet": {"config": CONFIG}}}
+
+
+@pytest.mark.parametrize(
+    "user_data",
+    [
+        json.dumps(NODE_CONFIG),
+        '[settings.kubernetes]\nkube-reserved = {memory = "1Gi"}\nsystem-reserved = {cpu = "500m"}',
+        "#!/bin/sh\n/etc/eks/bootstrap.sh x --kubelet-extra-args '--kube-reserved=memory=1Gi --system-reserved=cpu=.5'",
+    ],
+    ids=["al2023", "bottlerocket", "al2"],
+)
+def test_a_reservation_in_user_data_is_kept_from_pods(stage, user_data):
+    stage.add_node("own", reserved=read_user_data(user_data.encode()).reserved)
+    left = stage.node("own")["status"]["allocatable"]
+    assert (left["cpu"], left["memory"]) == ("1430m", "7068Mi")
+
+
+def test_only_bottlerocket_reserves_memory_by_the_pod_limit_that_it_is_told(stage):
+    stage.add_node("amazon", max_pods=110)
+    stage.add_node("bottlerocket", max_pods=110, is_bottlerocket=True)
+    assert [node["status"]["allocatable"]["memory"] for node in stage.nodes()] == ["7518Mi", "6627Mi"]
+
+
 @pytest.mark.parametrize(
     ("options", "placed", "reason"),
     [
@@ -84,6 +110,15 @@ def test_a_no_execute_taint_evicts_past_the_budget_all_but_those_that_tolerate_i
     assert history.lowest == {"web": 0, "tolerant": 1}
     assert ["untolerated taint" in why for why in history.pending.values()] == [True, True]
     assert stage.node("only")["metadata"]["labels"].keys() & {"old", "new"} == {"new"}
+
+
+def test_a_drain_gives_up_on_a_pod_that_keeps_coming_back(stage):
+    stage.add_node("only")
+    stage.deploy("clinging", 3, tolerations=[{"operator": "Exists"}], stop_seconds=1)
+    stage.await_ready("clinging")
+    with stage.watch() as history:
+        assert not stage.cluster.drain_node("only", 3)
+    assert history["clinging"].most_moves > 1
 
 
 def test_a_cordoned_node_and_one_that_is_not_ready_are_tainted(stage):

@@ -53,11 +53,11 @@ class Instance:
 
 def launch(region: Region, group: str, data: Json, subnet_id: str, tags: dict[str, str], spot: bool) -> Instance:
     """Runs one instance from launch template data, or says why EC2 would not."""
-    if message := first_match(region.cloud.faults.launches, group):
-        raise AwsError("InsufficientInstanceCapacity", message)
     subnet = ec2.subnet(region, subnet_id)
     if subnet is None:
         raise AwsError("InvalidSubnetID.NotFound", f"The subnet ID '{subnet_id}' does not exist")
+    if message := first_match(region.cloud.faults.launches, group, subnet.availability_zone):
+        raise AwsError("InsufficientInstanceCapacity", message)
     image = check_launchable(region, data, subnet)
     if data["InstanceType"] not in ec2.offered_types(region, subnet.availability_zone):
         message = f"Your requested instance type ({data['InstanceType']}) is not supported in your requested "
@@ -255,7 +255,15 @@ async def _join(
     kubelet = f"v{patch_version(image.version if image else cluster.version)}-eks-sandbox"
     node = (instance.node_name, instance.id, instance.zone, instance.type, kubelet)
     max_pods = registration.max_pods or default_max_pods(instance.type, ami.platform == "windows")
-    machine = Machine(*node, labels, taints, max_pods, instance.disk_gib)
+    machine = Machine(
+        *node,
+        labels,
+        taints,
+        max_pods,
+        instance.disk_gib,
+        registration.reserved,
+        is_bottlerocket=bool(image and image.ami_type.startswith("BOTTLEROCKET")),
+    )
     await region.clock.blocking(cluster.kube.register, machine, instance.group)
     instance.cluster = cluster
     cluster.nodes.add(instance.id)

@@ -127,19 +127,18 @@ class KubeCluster:
             self._kubelets.lift_rules()
 
     def drain_node(self, name: str, timeout: float) -> bool:
-        """Cordons and evicts as EKS does. False if budgets still hold a pod after `timeout` seconds."""
+        """Cordons and evicts as EKS does. False if the node still has a pod after `timeout` seconds."""
         if not self._running:
             return True
         deadline = time.monotonic() + timeout
         self._api.call("PATCH", f"/api/v1/nodes/{name}", {"spec": {"unschedulable": True}}, tolerate=(404,))
-        while True:
-            pods = [pod for pod in self._pods_on(name) if not _belongs_to_node(pod)]
-            if not pods:
-                return True
-            evicted = [self._evict(pod) for pod in pods]
-            if not all(evicted) and time.monotonic() >= deadline:
+        while pods := [pod for pod in self._pods_on(name) if not _belongs_to_node(pod)]:
+            # Pods that tolerate the cordon can be evicted and come back without end.
+            if time.monotonic() >= deadline:
                 return False
+            evicted = [self._evict(pod) for pod in pods]
             time.sleep(0.02 if any(evicted) else 0.1)
+        return True
 
     def _evict(self, pod: Json) -> bool:
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["metadata"]["name"]}}

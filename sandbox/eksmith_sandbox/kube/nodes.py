@@ -4,15 +4,27 @@ import functools
 import gzip
 import importlib.util
 import json
+import re
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 
 from .api import Api, Json
 from .volumes import ZONE_LABEL
 
 # From awslabs/amazon-eks-ami, nodeadm/internal/kubelet/config.go: for each range of millicores, the share that is
-# reserved, in hundredths of a per cent. The memory and disk figures in `_resources` come from there too.
+# reserved, in hundredths of a per cent. The memory and disk figures in `_reserved` come from there too.
 _RESERVED_CPU = ((0, 1000, 600), (1000, 2000, 100), (2000, 4000, 50), (4000, 10**9, 25))
+_UNITS: dict[str, int | Fraction] = {
+    "": 1,
+    "m": Fraction(1, 1000),
+    "k": 10**3,
+    "M": 10**6,
+    "G": 10**9,
+    "Ki": 2**10,
+    "Mi": 2**20,
+    "Gi": 2**30,
+}
 
 
 @dataclass
@@ -28,6 +40,9 @@ class Machine:
     taints: list[Json] = field(default_factory=list)
     max_pods: int | None = None
     disk_gib: int = 20
+    # As in `Registration`. What is under `kube` takes the place of the image's own figure.
+    reserved: dict[str, dict[str, str]] = field(default_factory=dict)
+    is_bottlerocket: bool = False
 
 
 @functools.cache
@@ -78,22 +93,34 @@ def node_object(machine: Machine) -> Json:
 
 def _resources(machine: Machine) -> Json:
     facts = _instance_types()[machine.instance_type]
-    cpu, memory, disk = facts["VCpuInfo"]["DefaultVCpus"] * 1000, facts["MemoryInfo"]["SizeInMiB"], machine.disk_gib
-    reserved_cpu = sum(max(0, min(cpu, end) - start) * share // 10000 for start, end, share in _RESERVED_CPU)
-    # The reservation follows the type's own pod limit, whatever the kubelet is told. 100 MiB are kept for eviction.
-    reserved_memory = 11 * default_max_pods(machine.instance_type) + 255 + 100
-    whole = {"pods": str(machine.max_pods or 110)}
+    cores, memory = facts["VCpuInfo"]["DefaultVCpus"], facts["MemoryInfo"]["SizeInMiB"]
+    capacity = {"cpu": str(cores), "memory": f"{memory}Mi", "ephemeral-storage": f"{machine.disk_gib}Gi"}
+    allocatable = {}
+    for resource, whole in capacity.items():
+        left = _amount(whole) - sum(_amount(part.get(resource, "0")) for part in _reserved(machine, cores))
+        unit = "m" if resource == "cpu" else "Ki"
+        allocatable[resource] = f"{max(0, left // _UNITS[unit])}{unit}"
+    counts = {"pods": str(machine.max_pods or 110)}
     if gpus := sum(gpu["Count"] for gpu in facts.get("GpuInfo", {}).get("Gpus", []) if gpu["Manufacturer"] == "NVIDIA"):
-        whole["nvidia.com/gpu"] = str(gpus)
-    return {
-        "capacity": whole | {"cpu": f"{cpu}m", "memory": f"{memory}Mi", "ephemeral-storage": f"{disk}Gi"},
-        "allocatable": {
-            **whole,
-            "cpu": f"{cpu - reserved_cpu}m",
-            "memory": f"{max(0, memory - reserved_memory)}Mi",
-            "ephemeral-storage": f"{max(0, disk * 1024 * 9 // 10 - 1024)}Mi",
-        },
-    }
+        counts["nvidia.com/gpu"] = str(gpus)
+    return {"capacity": capacity | counts, "allocatable": allocatable | counts}
+
+
+def _reserved(machine: Machine, cores: int) -> list[dict[str, str]]:
+    """What is kept from pods: for Kubernetes, for the system, and as the margin at which the kubelet evicts."""
+    millicores = sum(max(0, min(cores * 1000, end) - start) * share // 10000 for start, end, share in _RESERVED_CPU)
+    # Only Bottlerocket's figure follows the pod limit that it is told (bottlerocket-os/bottlerocket, issue 4472).
+    pods = (machine.is_bottlerocket and machine.max_pods) or default_max_pods(machine.instance_type)
+    kube = {"cpu": f"{millicores}m", "memory": f"{11 * pods + 255}Mi", "ephemeral-storage": "1Gi"}
+    margin = {"memory": "100Mi", "ephemeral-storage": f"{machine.disk_gib / 10}Gi"}
+    return [kube | machine.reserved.get("kube", {}), machine.reserved.get("system", {}), margin]
+
+
+def _amount(quantity: str) -> Fraction:
+    match = re.fullmatch(rf"([\d.]+)({'|'.join(_UNITS)})", str(quantity))
+    if not match:
+        raise ValueError(f"the sandbox cannot read the quantity {quantity}")
+    return Fraction(match[1]) * _UNITS[match[2]]
 
 
 def without_taints(taints: list[Json], others: list[Json]) -> list[Json]:

@@ -35,6 +35,8 @@ class Registration:
     taints: list[Json] = field(default_factory=list)
     signals: bool = False
     max_pods: int | None = None
+    # The quantities under `kube` and `system`, by resource.
+    reserved: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def read_user_data(raw: bytes) -> Registration:
@@ -96,6 +98,7 @@ def _nodeadm(configs: list[Json]) -> Registration:
         complete=bool(cluster.get("cidr")),
         taints=kubelet_config.get("registerWithTaints", []),
         max_pods=kubelet_config.get("maxPods"),
+        reserved=_reserved(kubelet_config, "Reserved"),
     )
     return _with_kubelet_flags(node, " ".join(flags))
 
@@ -148,16 +151,24 @@ def _bottlerocket(settings: Json) -> Registration:
         ],
         signals=all(signal.get(key) for key in ("should-signal", "stack-name", "logical-resource-id")),
         max_pods=kubernetes.get("max-pods"),
+        reserved=_reserved(kubernetes, "-reserved"),
     )
 
 
+def _reserved(settings: Json, suffix: str) -> dict[str, dict[str, str]]:
+    return {whom: settings[whom + suffix] for whom in ("kube", "system") if whom + suffix in settings}
+
+
 def _with_kubelet_flags(node: Registration, flags: str) -> Registration:
-    for flag, value in re.findall(r"--(node-labels|register-with-taints|max-pods)[= ](\S+)", flags):
+    known = "node-labels|register-with-taints|max-pods|kube-reserved|system-reserved"
+    for flag, value in re.findall(rf"--({known})[= ](\S+)", flags):
         items = value.strip("'\"").split(",")
         if flag == "node-labels":
             node.labels |= dict(item.split("=", 1) for item in items)
         elif flag == "register-with-taints":
             node.taints = [_taint(item) for item in items]
+        elif flag.endswith("-reserved"):
+            node.reserved[flag.removesuffix("-reserved")] = dict(item.split("=", 1) for item in items)
         else:
             node.max_pods = int(items[0])
     return node

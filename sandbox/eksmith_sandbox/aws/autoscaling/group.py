@@ -120,15 +120,27 @@ class Group:
         return len(self.staying) < self.desired and "Launch" not in self.suspended
 
     def _surplus(self) -> Member | None:
-        """The default termination policy: the fullest zone, then an old template, then the oldest instance."""
+        """The fullest zone, then another template, then the oldest version of this one, then the oldest instance.
+
+        That is the default in the user guide's page on termination policies, which ends on the billing hour instead.
+        """
         staying = self.staying
         if self.is_deleting:
             return next(iter(staying), None)
         if len(staying) <= self.desired or "Terminate" in self.suspended:
             return None
         in_zone, outdated = Counter(member.instance.zone for member in staying), self.outdated
-        candidates = [member for member in staying if not member.is_protected]
-        return min(candidates, key=lambda m: (-in_zone[m.instance.zone], m not in outdated), default=None)
+
+        def rank(member: Member) -> tuple[int, bool, bool, int]:
+            is_this_template = member.template["LaunchTemplateId"] == self.template["LaunchTemplateId"]
+            return (
+                -in_zone[member.instance.zone],
+                member not in outdated,
+                is_this_template,
+                int(member.template["Version"]),
+            )
+
+        return min((member for member in staying if not member.is_protected), key=rank, default=None)
 
     def _specification(self) -> Json:
         return {
@@ -146,6 +158,7 @@ class Group:
             "aws:ec2launchtemplate:id": specification["LaunchTemplateId"],
             "aws:ec2launchtemplate:version": specification["Version"],
         }
+        # The zone with the fewest instances, and then the others (the user guide, "Add an Availability Zone").
         in_zone = Counter(member.instance.zone for member in self.staying)
         subnets = sorted(
             self.settings["VPCZoneIdentifier"].split(","),
