@@ -100,4 +100,8 @@ pub struct Survey {
     pub nodes: Table<(), Vec<LiveNode>>,
     pub budgets: Table<(), Vec<Budget>>,
     pub autoscalers: Table<(), Vec<RunningAutoscaler>>,
+    /// The names of an Auto Scaling group's lifecycle hooks, by the group's name.
+    pub lifecycle_hooks: Table<String, BTreeSet<String>>,
+    /// Whether a stack has termination protection, by the stack's id.
+    pub stack_protection: Table<String, bool>,
 }

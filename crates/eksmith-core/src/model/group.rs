@@ -290,6 +290,12 @@ pub enum Batch {
 }
 
 impl Batch {
+    /// How many of a group's `desired` nodes are spare ones of a roll that stopped at the size `recorded`. A roll adds
+    /// one batch at most, so a larger size is an autoscaler's, and all of it stays.
+    pub fn spare(self, recorded: u32, desired: u32) -> u32 {
+        Some(desired.saturating_sub(recorded)).filter(|spare| *spare <= self.of(recorded)).unwrap_or(0)
+    }
+
     /// How many of `nodes` go at once; at least one.
     pub fn of(self, nodes: u32) -> u32 {
         match self {

@@ -38,6 +38,8 @@ pub struct Options {
     pub refresh_images: bool,
     /// Let the caller lose admin access.
     pub allow_lock_out: bool,
+    /// Go ahead though running pods would have no place, or would lose what they depend on.
+    pub allow_disruption: bool,
 }
 
 /// A digest of what a plan relies on. If it has changed, so has the cluster since the plan was made.

@@ -149,6 +149,7 @@ impl<'a> Planner<'a> {
             basis: basis(&self.facts.live),
             changes,
             steps: self.steps,
+            allow_disruption: self.options.allow_disruption,
         };
         (plan, self.findings)
     }

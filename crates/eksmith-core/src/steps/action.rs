@@ -65,10 +65,24 @@ pub enum Action {
         set: Pairs,
         remove: BTreeSet<String>,
     },
-    /// Replaces a self-managed group's outdated instances in batches: add, wait for Ready, drain, terminate.
+    /// Replaces a self-managed group's outdated nodes in batches, each once its new nodes are Ready, and leaves the
+    /// group with as many as `size` says.
     Roll {
         group: GroupRef,
         size: Size,
+        update: Update,
+    },
+    /// Grows a group's new generation while its old ones shrink, in batches, until those have no node left.
+    HandOver {
+        /// The generations whose nodes leave.
+        from: Vec<GroupRef>,
+        /// The generation that takes over. Its stack may have a lower minimum than `size` until this step is done.
+        to: GroupRef,
+        /// `to` ends with [`Size::settle`] of `nodes`, or of the largest generation's size if that is more by then.
+        size: Size,
+        /// How many nodes the group had when the plan was made.
+        nodes: u32,
+        /// How the nodes leave.
         update: Update,
     },
     /// Stops a group from launching instances, and marks it as paused.
@@ -77,11 +91,12 @@ pub enum Action {
         /// Cordons its nodes too. Every plan says true, and saved plans of format 1 hold the field.
         cordon: bool,
     },
-    /// Undoes [`Action::Freeze`] and [`Action::Drain`] for a group that stays after all.
+    /// Takes off a group and its nodes all that a run which was cut off has left there: cordons, taints, labels and
+    /// suspended processes.
     Thaw {
         group: GroupRef,
     },
-    /// Drains every node of a frozen group, in batches.
+    /// Drains and ends every node of a frozen group, in batches.
     Drain {
         group: GroupRef,
         update: Update,
@@ -89,6 +104,20 @@ pub enum Action {
     /// Removes the termination hook, so that deleting the group waits for no drainer.
     ReleaseHook {
         group: GroupRef,
+    },
+    /// Gives a self-managed group the termination hook that its stack has.
+    RestoreHook {
+        /// The group.
+        group: GroupRef,
+        /// The hook's heartbeat timeout.
+        timeout_seconds: u64,
+        /// What the hook tells the drainer.
+        metadata: String,
+    },
+    /// Switches a stack's termination protection on.
+    ProtectStack {
+        /// The stack's name.
+        stack: String,
     },
 
     MendLogging {
@@ -150,6 +179,7 @@ impl Action {
             self,
             Self::AwaitReady { required: true, .. }
                 | Self::Roll { .. }
+                | Self::HandOver { .. }
                 | Self::Freeze { cordon: true, .. }
                 | Self::Thaw { .. }
                 | Self::Drain { .. }

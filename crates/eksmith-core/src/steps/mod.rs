@@ -24,6 +24,9 @@ pub struct Plan {
     /// The steps in an operator's terms.
     pub changes: Vec<Change>,
     pub steps: Vec<Step>,
+    /// It was made with `--allow-disruption`, so a drain goes on though the pods that it evicts find no place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_disruption: bool,
 }
 
 impl Plan {

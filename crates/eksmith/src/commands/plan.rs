@@ -69,7 +69,12 @@ impl Scope {
             cluster.group_named(name).map_err(Failure::Input)?;
         }
         let only = self.only.iter().cloned().collect();
-        Ok(Options { only, refresh_images: self.refresh_images, allow_lock_out: self.allow_lock_out })
+        Ok(Options {
+            only,
+            refresh_images: self.refresh_images,
+            allow_lock_out: self.allow_lock_out,
+            ..Options::default()
+        })
     }
 }
 

@@ -62,7 +62,15 @@ fn plan_of(case: &Case, changes: &[(&str, Effect, &str)]) -> Plan {
         blocking_budgets: Vec::new(),
     });
     let (target, account, basis) = (case.cluster.target.clone(), String::new(), String::new());
-    Plan { format: 1, target, account, basis, changes: changes.collect(), steps: Vec::new() }
+    Plan {
+        format: 1,
+        target,
+        account,
+        basis,
+        changes: changes.collect(),
+        steps: Vec::new(),
+        allow_disruption: false,
+    }
 }
 
 fn step(part: &str, action: Action) -> Step {
