@@ -32,7 +32,9 @@ actions! {
     AutoScalingDeleteLifecycleHook = "autoscaling:DeleteLifecycleHook", Write, ANYTHING;
     AutoScalingDeleteTags = "autoscaling:DeleteTags", Write, ANYTHING;
     AutoScalingDescribeAutoScalingGroups = "autoscaling:DescribeAutoScalingGroups", Read, ANYTHING;
+    AutoScalingDescribeLifecycleHooks = "autoscaling:DescribeLifecycleHooks", Read, ANYTHING;
     AutoScalingDescribeScalingActivities = "autoscaling:DescribeScalingActivities", ReadToWrite, ANYTHING;
+    AutoScalingPutLifecycleHook = "autoscaling:PutLifecycleHook", Write, ANYTHING;
     AutoScalingResumeProcesses = "autoscaling:ResumeProcesses", Write, ANYTHING;
     AutoScalingSuspendProcesses = "autoscaling:SuspendProcesses", Write, ANYTHING;
     AutoScalingTerminateInstanceInAutoScalingGroup = "autoscaling:TerminateInstanceInAutoScalingGroup", Write, ANYTHING;

@@ -96,6 +96,14 @@ impl Aws {
         Ok(self.scaling_groups(vec![name.to_owned()]).await?.remove(name))
     }
 
+    /// The names of a group's lifecycle hooks. A group that is gone has none.
+    pub(crate) async fn lifecycle_hooks(&self, group: String) -> Result<BTreeSet<String>> {
+        let request = self.autoscaling().describe_lifecycle_hooks().auto_scaling_group_name(group).send();
+        let reply = self.call(IamAction::AutoScalingDescribeLifecycleHooks, request).await.or_absent()?;
+        let hooks = reply.and_then(|reply| reply.lifecycle_hooks).into_iter().flatten();
+        Ok(hooks.filter_map(|hook| hook.lifecycle_hook_name).collect())
+    }
+
     /// The Auto Scaling groups that have this tag.
     pub(crate) async fn scaling_groups_tagged(&self, key: &str, value: &str) -> Result<Vec<ScalingGroup>> {
         let request = self.autoscaling().describe_auto_scaling_groups().max_records(NAMES_PER_CALL as i32);

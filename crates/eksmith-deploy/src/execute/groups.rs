@@ -125,6 +125,11 @@ impl Task<'_> {
         self.aws.delete_lifecycle_hook(&group.name, &names::lifecycle_hook(self.target)).await
     }
 
+    pub(super) async fn restore_hook(self, group: &GroupRef, seconds: u64, metadata: &str) -> Result<()> {
+        let hook = names::lifecycle_hook(self.target);
+        self.aws.put_termination_hook(&group.name, &hook, seconds, metadata).await
+    }
+
     /// Suspends those of `processes` that run. The tag names them first, so a later run knows which are ours.
     pub(super) async fn pause_processes(self, live: &ScalingGroup, processes: &[&str]) -> Result<()> {
         let running = processes.iter().filter(|process| !live.suspended.contains(**process));

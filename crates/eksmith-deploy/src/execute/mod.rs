@@ -84,6 +84,13 @@ impl Task<'_> {
             Action::Thaw { group } => self.thaw(group).boxed(),
             Action::Drain { group, update } => self.drain_group(group, update).boxed(),
             Action::ReleaseHook { group } => self.release_hook(group).boxed(),
+            Action::RestoreHook { group, timeout_seconds, metadata } => {
+                self.restore_hook(group, *timeout_seconds, metadata).boxed()
+            }
+            Action::ProtectStack { stack } => self.aws.set_stack_protection(stack, true).boxed(),
+            Action::HandOver { .. } => {
+                std::future::ready(Err(Error::Failed("this build cannot hand a group over".into()))).boxed()
+            }
             Action::MendLogging { logs } => self.mend_logging(logs).boxed(),
             Action::MendEndpoint { access } => self.mend_endpoint(access).boxed(),
             Action::SetLogRetention { days } => self.set_log_retention(*days).boxed(),

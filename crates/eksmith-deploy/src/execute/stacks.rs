@@ -82,7 +82,7 @@ impl<'a> Task<'a> {
         }
         self.let_control_plane_finish().await?;
         if std::mem::take(&mut stack.protected) {
-            self.aws.unprotect_stack(&stack.id).await?;
+            self.aws.set_stack_protection(&stack.id, false).await?;
         }
         let Some(stack) = self.try_deleting(stack).await? else { return Ok(()) };
         let in_use = self.resources_in_use(&stack).await?;

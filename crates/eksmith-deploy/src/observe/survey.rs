@@ -98,6 +98,8 @@ fn questions<'a>(surveyor: &'a Surveyor, live: &'a Live, survey: &'a mut Survey)
         nodes,
         budgets,
         autoscalers,
+        lifecycle_hooks,
+        stack_protection,
     } = survey;
     let Surveyor { aws, target, .. } = *surveyor;
     let (cluster, kube) = (&target.name, move || surveyor.kube(live));
@@ -152,6 +154,10 @@ fn questions<'a>(surveyor: &'a Surveyor, live: &'a Live, survey: &'a mut Survey)
         each(nodes, move |()| kubernetes::nodes(kube())),
         each(budgets, move |()| kubernetes::budgets(kube())),
         each(autoscalers, move |()| kubernetes::autoscalers(kube())),
+        each(lifecycle_hooks, |group| aws.lifecycle_hooks(group)),
+        each(stack_protection, move |id| async move {
+            Ok(aws.view_stack(&id).await?.is_some_and(|stack| stack.protected))
+        }),
     ]
 }
 

@@ -103,6 +103,26 @@ impl Aws {
         self.call(IamAction::AutoScalingCompleteLifecycleAction, request.send()).await.map(drop)
     }
 
+    /// Makes a hook that holds each ending instance for up to `seconds`, and then lets it go.
+    pub(crate) async fn put_termination_hook(
+        &self,
+        group: &str,
+        hook: &str,
+        seconds: u64,
+        metadata: &str,
+    ) -> Result<()> {
+        let request = self
+            .autoscaling()
+            .put_lifecycle_hook()
+            .auto_scaling_group_name(group)
+            .lifecycle_hook_name(hook)
+            .lifecycle_transition("autoscaling:EC2_INSTANCE_TERMINATING")
+            .default_result("CONTINUE")
+            .heartbeat_timeout(seconds.try_into().unwrap_or(i32::MAX))
+            .notification_metadata(metadata);
+        self.call(IamAction::AutoScalingPutLifecycleHook, request.send()).await.map(drop)
+    }
+
     pub(crate) async fn delete_lifecycle_hook(&self, group: &str, hook: &str) -> Result<()> {
         let request = self.autoscaling().delete_lifecycle_hook().auto_scaling_group_name(group);
         let request = request.lifecycle_hook_name(hook);

@@ -61,9 +61,9 @@ impl Aws {
             .unwrap_or_default())
     }
 
-    pub(crate) async fn unprotect_stack(&self, id: &str) -> Result<()> {
+    pub(crate) async fn set_stack_protection(&self, id: &str, protected: bool) -> Result<()> {
         let request = self.cloudformation().update_termination_protection().stack_name(id);
-        let request = request.enable_termination_protection(false);
+        let request = request.enable_termination_protection(protected);
         self.call(IamAction::CloudFormationUpdateTerminationProtection, request.send()).await.map(drop)
     }
 
