@@ -68,6 +68,7 @@ impl<'a> Node<'a> {
             variant: _,
             fips: _,
             name_prefix: _,
+            renamed_from: _,
             size: _,
             autoscale: _,
             spot: _,

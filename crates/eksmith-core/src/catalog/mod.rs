@@ -36,6 +36,10 @@ fn row(table: &'static str, key: &str) -> Option<&'static str> {
     None
 }
 
+/// How many managed groups a cluster may have unless the account has been granted more (AWS General Reference,
+/// "Amazon EKS service quotas").
+pub const MANAGED_GROUP_QUOTA: usize = 30;
+
 #[cfg(test)]
 mod tests {
     #[test]

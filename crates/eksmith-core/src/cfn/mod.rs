@@ -23,5 +23,7 @@ pub(crate) use properties::{Properties, properties};
 pub(crate) use revision::{Revision, pairs};
 pub use rules::{OnChange, Rules, UpdateKind};
 pub use stack::{ClusterAttribute, Input, Shared, Stack};
-pub use stored::{ASG_TAGS, CREATING, FORMAT, SETTINGS, UPDATE, body, digest_of, output, resource, seal};
+pub use stored::{
+    ASG_TAGS, CREATING, FORMAT, SETTINGS, TAKES_OVER, UPDATE, body, digest_of, output, resource, seal,
+};
 pub(crate) use template::{Template, unless_empty};

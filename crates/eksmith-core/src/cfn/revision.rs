@@ -58,6 +58,21 @@ impl Revision {
         self.template.pointer(pointer).map(pairs).unwrap_or_default()
     }
 
+    /// This revision with other values at these JSON pointers.
+    pub fn with(&self, values: impl IntoIterator<Item = (String, Value)>) -> Self {
+        let mut template = (*self.template).clone();
+        values.into_iter().for_each(|(pointer, value)| put_at(&mut template, &pointer, Some(value)));
+        seal(&mut template);
+        Self { template: Arc::new(template), ..self.clone() }
+    }
+
+    /// This revision, with resources that outlive their stack (CloudFormation Template Reference, "DeletionPolicy
+    /// attribute").
+    pub fn retaining_all(&self) -> Self {
+        let ids = self.template["Resources"].as_object().into_iter().flatten().map(|(id, _)| id);
+        self.with(ids.map(|id| (format!("/Resources/{id}/DeletionPolicy"), "Retain".into())))
+    }
+
     /// A revision on the way from `old` to this one: nothing is removed yet, and what `pointers` name is as
     /// it was, with the parameters that it uses.
     pub fn keeping(&self, old: &Self, pointers: &[String]) -> Self {

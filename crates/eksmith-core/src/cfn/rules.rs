@@ -13,6 +13,13 @@ pub enum OnChange {
     InPlaceAfter(UpdateKind),
     /// In place. In an upgrade it waits until the nodes have the new version.
     InPlaceAfterNodes,
+    /// In place. But a `NoExecute` taint that running nodes lack would have Kubernetes delete their pods at once,
+    /// whatever their budgets, so then a new group takes over (Kubernetes docs, "Taints and Tolerations").
+    InPlaceUnlessEvicting,
+    /// In place, once the group's size is within it: AWS would launch nodes all at once to get there.
+    MinSize,
+    /// In place, once the group's size is within it: AWS would end nodes of its own choice to get there.
+    MaxSize,
     /// CloudFormation makes a new resource, and then deletes the old one.
     Replace,
     /// The same, and the value is a name that only one resource can have at a time.

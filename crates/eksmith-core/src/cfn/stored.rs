@@ -18,6 +18,10 @@ pub const ASG_TAGS: &str = "/Metadata/eksmith/asgTags";
 /// group once the spec no longer has it.
 pub const UPDATE: &str = "/Metadata/eksmith/update";
 
+/// The JSON pointer to the number of nodes that a new generation is to take over. Its template has it only until
+/// it has them, so that a run which is cut off between the two generations' sizes loses none.
+pub const TAKES_OVER: &str = "/Metadata/eksmith/takesOver";
+
 /// The parameter that takes [`crate::cfn::Input::Creating`].
 pub const CREATING: &str = "Creating";
 

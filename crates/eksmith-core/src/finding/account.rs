@@ -101,6 +101,9 @@ codes! {
     ADDON_CONFIG = Error "addon-config",
         "An add-on's configuration does not fit the add-on's own schema.",
         "`aws eks describe-addon-configuration` prints the schema.";
+    UNMANAGED_ABSENT = Warning "unmanaged-absent",
+        "An add-on is `unmanaged` on a cluster that does not exist yet, so nothing installs it.",
+        "Install it yourself, or leave `unmanaged` out of the first apply.";
     PACKAGE_MISSING = Error "package-missing",
         "The Lambda drainer's package was not found.",
         "Put eksmith-drainer.zip, from the release archive or from `cargo xtask dist`, beside the eksmith executable, or name it in `drainer.package`.";

@@ -25,6 +25,12 @@ codes! {
     ADDON_WAITS_FOR_NODES = Warning "addon-waits-for-nodes",
         "No node could run the add-on's pods, and EKS would wait for them until it timed out.",
         "Give one Linux group a node and no taint, or the add-on tolerations. The next apply then installs it.";
+    AGENT_STAYS = Warning "agent-stays",
+        "The spec no longer needs the Pod Identity agent, but associations that others made do.",
+        "List `eks-pod-identity-agent` under `addons` to keep it for good. Otherwise it goes once they have.";
+    STARTS_SMALLER = Warning "starts-smaller",
+        "A new group starts with fewer nodes than a group that the same edit removes.",
+        "If it takes that group's place, give it `renamedFrom`, and it starts at that group's size.";
     ZONES_UNUSABLE = Error "zones-unusable",
         "The region lacks the zones asked for, or EKS does not run in one of them.",
         "Name other zones, or give a smaller count.";

@@ -30,6 +30,8 @@ pub struct Cluster {
     pub access: Access,
     /// Those listed and those implied: the three defaults, and the Pod Identity agent where a role needs it.
     pub addons: BTreeMap<String, Addon>,
+    /// The add-ons that eksmith leaves running, and no longer manages.
+    pub unmanaged_addons: BTreeSet<String>,
     /// Every node role that the spec makes: those in `roles`, those written in a group, and the default ones.
     pub node_roles: BTreeMap<NodeRoleId, RoleDefinition>,
     /// By `namespace/name`.

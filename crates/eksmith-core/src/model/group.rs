@@ -16,6 +16,8 @@ pub struct NodeGroup {
     pub variant: Option<Variant>,
     pub fips: bool,
     pub name_prefix: Option<String>,
+    /// The group whose live size it takes over. No stack records this.
+    pub renamed_from: Option<String>,
     pub ami: Option<OwnImage>,
     /// Holds the group back. Absent: it follows the cluster.
     pub version: Option<Version>,
@@ -278,6 +280,8 @@ impl Default for Update {
 #[serde(rename_all = "camelCase")]
 pub enum Strategy {
     Rolling,
+    /// EKS's own rolling update, for a managed group.
+    Eks,
     BlueGreen,
     CloudFormation,
 }
@@ -287,6 +291,13 @@ pub enum Strategy {
 pub enum Batch {
     Count(u32),
     Percent(u32),
+}
+
+impl Strategy {
+    /// Whether a managed group may be left to EKS's own update. `rolling` is, where eksmith cannot roll it.
+    pub fn may_use_eks(self) -> bool {
+        matches!(self, Self::Rolling | Self::Eks)
+    }
 }
 
 impl Batch {

@@ -75,7 +75,8 @@ impl Cluster {
         let removed = self.needed_addons().into_iter().filter(|name| !self.addons.contains_key(*name));
         let listed = self.addons.iter().filter(|(_, addon)| !addon.implied);
         let listed = listed.map(|(name, listed)| (name.clone(), addon(listed)));
-        listed.chain(removed.map(|name| (name.into(), json!(false)))).collect()
+        let unmanaged = self.unmanaged_addons.iter().map(|name| (name.clone(), json!("unmanaged")));
+        listed.chain(removed.map(|name| (name.into(), json!(false)))).chain(unmanaged).collect()
     }
 
     fn group(&self, group: &NodeGroup) -> Value {
@@ -85,6 +86,7 @@ impl Cluster {
             variant,
             fips,
             name_prefix,
+            renamed_from,
             ami,
             version,
             instance_types,
@@ -122,6 +124,7 @@ impl Cluster {
             "variant": variant.map(Word::word),
             "fips": fips,
             "namePrefix": name_prefix,
+            "renamedFrom": renamed_from,
             "ami": ami.as_ref().map(|image| &image.id),
             "version": version,
             "instanceTypes": instance_types.iter().map(|kind| &kind.name).collect::<Vec<_>>(),

@@ -43,7 +43,7 @@ words! {
         Windows2019 = "windows2019", Windows2022 = "windows2022", Windows2025 = "windows2025",
     }
     ResolveConflicts { Preserve = "preserve", Overwrite = "overwrite", None = "none" }
-    Strategy { Rolling = "rolling", BlueGreen = "blueGreen", CloudFormation = "cloudFormation" }
+    Strategy { Rolling = "rolling", Eks = "eks", BlueGreen = "blueGreen", CloudFormation = "cloudFormation" }
     Support { Standard = "standard", Extended = "extended" }
     Variant { Standard = "standard", Nvidia = "nvidia", Neuron = "neuron", Core = "core", Full = "full" }
     Via { PodIdentity = "podIdentity", Irsa = "irsa" }

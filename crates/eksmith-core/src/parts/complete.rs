@@ -1,7 +1,7 @@
 //! What a spec leaves to AWS, such as who the creator is or which role an instance profile holds.
 
 use super::access::creator;
-use super::addon::release;
+use super::addon::{agent, release};
 use super::control_plane::attached;
 use super::group;
 use super::network::subnets;
@@ -17,5 +17,6 @@ pub fn complete(spec: &Cluster, facts: &Facts) -> (Cluster, Vec<Finding>) {
     findings.extend(subnets::check_named(spec, facts));
     findings.extend(attached::complete(&mut cluster, facts));
     release::complete_identities(&mut cluster, facts);
+    findings.extend(agent::keep_for_others(&mut cluster, facts));
     (cluster, findings)
 }

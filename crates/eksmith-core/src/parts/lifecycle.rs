@@ -1,7 +1,7 @@
 //! How a kind of part is made, changed and removed. It also holds for a stack that the spec no longer has.
 
 use crate::cfn::{Diff, GroupRef, OnChange, Part, Revision, UpdateKind};
-use crate::facts::{Facts, LiveCluster, LiveGroup};
+use crate::facts::{Facts, LiveCluster, LiveGroup, LiveStack};
 use crate::finding::KeyPath;
 use crate::model::{Cluster, Pairs, Version};
 use crate::steps::Action;
@@ -45,6 +45,10 @@ pub struct Lifecycle {
     pub advise: fn(Situation, &Edit) -> Advice,
     /// What was changed behind CloudFormation's back, and how it is put right.
     pub drift: fn(Situation, &Inspected) -> Vec<Mend>,
+    /// Asks what `drift` will, as far as the stack alone tells.
+    pub ask_ahead: fn(Situation, &LiveStack),
+    /// Whether the spec hands the part with this key over, so that its stack goes and what it holds stays.
+    pub is_handed_over: fn(&Cluster, &str) -> bool,
     /// From the stack's old revision, if it has one, and its new one.
     pub before_write: fn(Situation, Option<&Revision>, &Revision) -> Option<Preparation>,
     /// From the stack's outputs.
@@ -65,6 +69,8 @@ impl Lifecycle {
         fixed_keys: &[],
         advise: |_, _| Advice::default(),
         drift: |_, _| Vec::new(),
+        ask_ahead: |_, _| {},
+        is_handed_over: |_, _| false,
         before_write: |_, _, _| None,
         before_delete: |_| None,
     };

@@ -8,7 +8,7 @@ use crate::cfn::{Part, Revision};
 use crate::finding::change::{DOWNGRADE, ONLY_NOT_POSSIBLE};
 use crate::finding::{Finding, KeyPath};
 use crate::parts;
-use crate::parts::{Phase, Situation, Unit, checks};
+use crate::parts::{Phase, Situation, Unit, checks, lifecycle};
 
 impl<'a> Planner<'a> {
     pub fn for_apply(situation: Situation<'a>, options: &'a Options, units: &'a [Unit]) -> Self {
@@ -50,6 +50,10 @@ impl<'a> Planner<'a> {
     pub fn ask_ahead(mut self) {
         let stored: BTreeMap<Part, Revision> =
             self.stacks.values().map(|planned| (planned.part.clone(), planned.revision.clone())).collect();
+        for stack in self.facts.live.stacks.values() {
+            (lifecycle(&stack.part).ask_ahead)(self.situation(), stack);
+            self.lacks_protection(stack);
+        }
         for round in self.rounds() {
             for unit in self.units {
                 let group = self.group_of(unit).map(|(_, group)| group);

@@ -41,7 +41,8 @@ impl Planner<'_> {
                 leaving.push(group);
             }
         }
-        self.retire(leaving, &[]);
+        let leaving = self.delete_those_without_a_group(leaving);
+        self.retire(leaving, &After::new());
         self.remove_unwanted(&[]);
     }
 

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use super::goal::{Goal, Kept};
 use super::planner::{After, Planner};
-use crate::cfn::{ASG_TAGS, GroupRef, Revision};
+use crate::cfn::{ASG_TAGS, GroupRef};
 use crate::model::{GroupKind, Pairs};
 use crate::steps::{Action, Effect};
 
 impl Planner<'_> {
     /// Comes before the stack's update, while the stack still records which tags were ours.
-    pub fn mend_asg_tags(&mut self, kept: &Kept, new: &Revision, after: &After) -> After {
+    pub fn mend_asg_tags(&mut self, kept: &Kept, after: &After) -> After {
         let group = kept.goal.group;
         let (recorded, live) = (kept.old.record(ASG_TAGS), &kept.live.asg_tags);
-        let wanted = new.record(ASG_TAGS);
+        let wanted = kept.new.record(ASG_TAGS);
         let mut set = wanted.clone();
         set.retain(|key, value| live.get(key) != Some(value));
         let drifted: Pairs =
@@ -32,7 +32,7 @@ impl Planner<'_> {
             let drift = format!("its Auto Scaling group lacks the tags {keys}");
             self.change(&kept.goal.unit.stack.part, Effect::InPlace).drift.push(drift);
         }
-        self.tag_asg(kept.goal, &kept.reference, set, remove, after)
+        self.tag_asg(&kept.goal, &kept.reference, set, remove, after)
     }
 
     pub fn tag_asg(

@@ -1,17 +1,30 @@
-//! Node groups: which generation stays, when a new one is made, and in what order the others go.
+//! Node groups: which generation of each stays, and when a new one is made.
+//!
+//! A round first plans all that adds nodes, for every group. Only then does `departures` plan what takes any away.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::goal::{Goal, outdates_nodes};
+use super::goal::{Departure, Goal, Staying, outdates_nodes};
 use super::planner::{After, Planner, Round};
-use super::removal::Leaving;
-use crate::cfn::{ASG_TAGS, Binding, Diff, GroupRef, Input, OnChange, Revision, names};
-use crate::facts::{LiveGroup, StackState};
-use crate::finding::change::{DOWNGRADE, HELD_GROUP_CANNOT_BE_MADE, OWN_IMAGE_STAYS};
+use crate::catalog;
+use crate::cfn::names::ROLLING_TAG;
+use crate::cfn::{Diff, OnChange, Revision, TAKES_OVER, names};
+use crate::facts::{LiveGroup, Reach, StackState};
+use crate::finding::change::{DOWNGRADE, OWN_IMAGE_STAYS};
 use crate::finding::{Finding, KeyPath};
-use crate::model::{GroupKind, NodeGroup, Pairs, Strategy, Version};
+use crate::model::{GroupKind, NodeGroup, Strategy, TaintEffect, Version};
 use crate::parts::{Phase, Unit};
-use crate::steps::{Action, Effect};
+use crate::steps::Effect;
+
+/// What an edit means for a generation that is there.
+#[derive(Clone, Copy, PartialEq)]
+enum Fit {
+    Stays,
+    /// Its nodes are outdated, and the next generation takes over a batch at a time.
+    HandsOver,
+    /// The next generation is made whole before this one is drained.
+    IsReplaced,
+}
 
 impl<'a> Planner<'a> {
     /// The group that a unit stands for, with its name in the spec.
@@ -49,80 +62,154 @@ impl<'a> Planner<'a> {
 
     pub fn converge_groups(&mut self, units: &[&'a Unit], round: Round, after: &After) {
         let mut generations = self.generations();
-        let (mut leaving, mut staying, mut all_here) = (Vec::new(), Vec::new(), true);
-        for unit in units {
-            let Some((key, group)) = self.group_of(unit) else { continue };
-            let stacks = generations.remove(key).unwrap_or_default();
-            // An image of the user's may be built for the final version, and no node may lead the control plane.
-            if group.has_own_image() && !round.last {
-                all_here &= !stacks.is_empty();
-                continue;
-            }
-            let goal = Goal { unit, key, group, version: round.version_of(Some(group)), round };
-            let (current, others) = self.converge_group(&goal, stacks, after);
-            leaving.extend(others.into_iter().map(|stack| Leaving { stack, update: group.update }));
-            staying.push((current, group.update));
+        let goal = |unit: &&'a Unit| {
+            let (key, group) = self.group_of(unit)?;
+            Some(Goal { unit, key, group, version: round.version_of(Some(group)), round })
+        };
+        // An image of the user's may be built for the final version, and no node may lead the control plane.
+        let (later, goals): (Vec<_>, Vec<_>) =
+            units.iter().filter_map(goal).partition(|goal| goal.group.has_own_image() && !round.last);
+        let all_here = later.iter().all(|goal| generations.contains_key(goal.key));
+        let inherited = self.sizes_of_renamed(&goals, &generations);
+
+        let mut staying = Vec::new();
+        for goal in goals {
+            let stacks = generations.remove(goal.key).unwrap_or_default();
+            staying.push(self.converge_group(goal, stacks, inherited.get(goal.key).copied(), after));
         }
-        if self.options.only.is_empty() && all_here {
-            for stack in generations.into_values().flatten() {
-                leaving.push(self.removed_group(stack));
-            }
-        }
-        self.retire(leaving, &staying);
+        generations.retain(|key, _| {
+            self.options.only.is_empty() && all_here && !self.cluster.node_groups.contains_key(key)
+        });
+        let removed = generations.into_values().flatten().map(|stack| self.removed_group(stack)).collect();
+        self.depart(staying, removed);
     }
 
-    /// Returns the stack that holds the group from now on, and those that must go.
+    /// Plans all for one group but the leaving of nodes. `inherited` is the size of the group that it was before.
     fn converge_group(
         &mut self,
-        goal: &Goal<'a>,
+        goal: Goal<'a>,
         mut stacks: Vec<String>,
+        inherited: Option<u32>,
         after: &After,
-    ) -> (String, Vec<String>) {
-        let (part, round) = (&goal.unit.stack.part, goal.round);
+    ) -> Staying<'a> {
         let mut after = &self.prerequisites(&goal.unit.stack) | after;
         for name in &stacks {
-            after.extend(self.recover(name));
+            // A stack that could not be deleted may still have nodes that serve. It leaves as any other does.
+            let planned = &self.stacks[name];
+            if planned.state != StackState::Unusable || planned.group.is_none() {
+                after.extend(self.recover(name));
+            }
         }
         stacks.retain(|name| self.stacks.contains_key(name));
-        let mut fitting = None;
-        for name in &stacks {
-            let Some(old) = self.serving(name) else { continue };
-            let revision = self.bind(goal.unit, goal.version, Some(&old));
-            if old.is(&revision) || !needs_new_generation(goal, &old, &revision) {
-                fitting = Some((name.clone(), revision));
-                break;
+
+        let mut fit = Fit::IsReplaced;
+        for (position, name) in stacks.clone().into_iter().enumerate() {
+            let planned = &self.stacks[&name];
+            if planned.usable_group().is_none()
+                && !(planned.group.is_none() && planned.state == StackState::Busy)
+            {
+                continue;
+            }
+            let old = planned.revision.clone();
+            let new = self.bind(goal.unit, goal.version, Some(&old));
+            fit = self.fit(&goal, &name, &old, &new);
+            if fit == Fit::Stays {
+                self.refuse_going_back(&goal, &name);
+                let serving = self.serving_size(&goal, &stacks).max(inherited);
+                stacks.remove(position);
+                let staying = self.keep_group(goal, name, new, (stacks, serving), after);
+                self.warn_of_own_image(&goal);
+                return staying;
             }
         }
-        let (current, ready) = match fitting {
-            Some((name, revision)) => {
-                self.refuse_going_back(goal, &name);
-                let ready = self.update_group(goal, &name, revision, after);
-                (name, ready)
-            }
-            None => self.create_generation(goal, &stacks, &after),
+        let serving = self.serving_size(&goal, &stacks).max(inherited);
+        let nodes = serving.map_or(goal.group.size.desired, |serving| goal.group.size.settle(serving));
+        let (stack, departure) = if fit == Fit::HandsOver {
+            self.change(goal.part(), Effect::Roll).nodes = nodes;
+            (None, Some(Departure::HandOver(nodes)))
+        } else {
+            let made;
+            (made, after) = self.create_whole_generation(&goal, &stacks, nodes, &after);
+            (Some(made), None)
         };
-        let keeps_image = self.changes.get(part).is_none_or(|change| change.effect == Effect::InPlace);
-        if goal.group.has_own_image()
-            && keeps_image
-            && self.live.is_some_and(|live| live.version < round.version)
-        {
-            let message =
-                format!("group `{}` keeps its image while the cluster goes to {}", goal.key, round.version);
-            self.findings.push(Finding::new(OWN_IMAGE_STAYS, KeyPath::group(goal.key).keys("ami"), message));
-        }
-        self.ready.insert(part.clone(), ready);
-        stacks.retain(|name| *name != current);
-        (current, stacks)
+        self.ready.insert(goal.part().clone(), after);
+        Staying { goal, arrives: stack.is_some(), stack, others: stacks, departure }
     }
 
-    /// The revision of a stack whose group is there to be kept.
-    fn serving(&self, name: &str) -> Option<Revision> {
-        let planned = &self.stacks[name];
-        let broken = |group: &LiveGroup| {
-            ["CREATE_FAILED", "DELETING", "DELETE_FAILED"].contains(&group.status.as_str())
+    fn fit(&self, goal: &Goal, name: &str, old: &Revision, new: &Revision) -> Fit {
+        let (group, rules) = (goal.group, &goal.unit.stack.rules);
+        let live = self.stacks[name].group.as_ref().filter(|live| live.desired > 0);
+        // Against the live group, since a taint that was taken off by hand would evict when it is put back.
+        let evicts = |live: &LiveGroup| {
+            group
+                .taints
+                .iter()
+                .any(|taint| taint.effect == TaintEffect::NoExecute && !live.taints.contains(taint))
+                && rules.iter().any(|(.., rule)| rule == OnChange::InPlaceUnlessEvicting)
         };
-        let serves = planned.group.as_ref().map_or(planned.state == StackState::Busy, |group| !broken(group));
-        serves.then(|| planned.revision.clone())
+        let consequences = if old.is(new) { Vec::new() } else { Diff::between(old, new).consequences(rules) };
+        let has_nodes = live.is_some() || group.size.settle(0) > 0;
+        if consequences.contains(&OnChange::NewGeneration) || live.is_some_and(evicts) {
+            Fit::IsReplaced
+        } else if !outdates_nodes(&consequences) {
+            Fit::Stays
+        } else if group.update.strategy == Strategy::BlueGreen {
+            Fit::IsReplaced
+        } else if has_nodes && self.rolls_by_hand_over(goal) {
+            Fit::HandsOver
+        } else {
+            Fit::Stays
+        }
+    }
+
+    /// Whether eksmith itself rolls a managed group.
+    pub fn rolls_by_hand_over(&self, goal: &Goal) -> bool {
+        goal.group.kind == GroupKind::Managed
+            && goal.group.update.strategy == Strategy::Rolling
+            && self.why_left_to_eks(goal).is_none()
+    }
+
+    /// What keeps eksmith from rolling a managed group as a new generation.
+    pub fn why_left_to_eks(&self, goal: &Goal) -> Option<&'static str> {
+        if goal.group.eks_bootstraps() && goal.version != goal.round.version {
+            Some("it makes no new group at a version that is held back")
+        } else if self.managed_groups() == catalog::MANAGED_GROUP_QUOTA {
+            Some("the cluster has as many managed groups as the default quota allows")
+        } else {
+            let is_closed = self.facts.survey.reach.ask(()).is_some_and(|reach| *reach != Ok(Reach::Open));
+            is_closed.then_some("eksmith cannot use the Kubernetes API")
+        }
+    }
+
+    /// How many managed groups the cluster has at this point of the plan, whoever made them.
+    pub fn managed_groups(&self) -> usize {
+        let is_managed = |group: &&LiveGroup| group.kind == GroupKind::Managed;
+        let ours_now = self.facts.live.groups.values().filter(is_managed).count();
+        let all_now = self
+            .facts
+            .survey
+            .managed_groups
+            .ask(())
+            .and_then(|all| all.as_ref().ok())
+            .map_or(0, |all| all.len());
+        let ours =
+            self.stacks.values().filter_map(|planned| planned.group.as_ref()).filter(is_managed).count();
+        ours + all_now.saturating_sub(ours_now)
+    }
+
+    /// How many nodes a group has, if it has any generation. Each generation was meant to carry all of its pods, so
+    /// the largest counts and not their sum.
+    pub fn serving_size(&self, goal: &Goal, stacks: &[String]) -> Option<u32> {
+        let sizes = stacks.iter().map(|name| &self.stacks[name]).filter_map(|planned| {
+            let live = planned.group.as_ref()?;
+            let rolled_from = live.asg_tags.get(ROLLING_TAG).and_then(|size| size.parse().ok());
+            let spare = rolled_from.map_or(0, |size| goal.group.update.batch.spare(size, live.desired));
+            // Only while there is something left to take over: a lone generation may have shrunk since.
+            let owed = planned.revision.template.pointer(TAKES_OVER).filter(|_| stacks.len() > 1);
+            let owed = owed.and_then(|nodes| u32::try_from(nodes.as_u64()?).ok());
+            Some((live.desired - spare).max(owed.unwrap_or(0)))
+        });
+        sizes.max()
     }
 
     fn refuse_going_back(&mut self, goal: &Goal, name: &str) {
@@ -134,111 +221,12 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn create_generation(&mut self, goal: &Goal, stacks: &[String], after: &After) -> (String, After) {
-        let Goal { unit, key, group, version, round } = *goal;
-        let part = &unit.stack.part;
-        if group.eks_bootstraps() && version != round.version {
-            let message = format!(
-                "group `{key}` has to be made anew, but is held at {version} under a {} control plane",
-                round.version
-            );
-            self.findings.push(Finding::new(
-                HELD_GROUP_CANNOT_BE_MADE,
-                KeyPath::group(key).keys("version"),
-                message,
-            ));
-        }
-        let number = stacks.first().map_or(1, |newest| names::generation(newest) + 1);
-        let name = names::stack(&self.cluster.target, part, number);
-        let group_name = format!("{}-{number}", names::group_stem(&self.cluster.target, key, group));
-        let reference = GroupRef { key: key.to_owned(), kind: group.kind, name: group_name };
-        // The oldest is the one that has served all along; newer ones are attempts that did not finish.
-        let predecessor = stacks.iter().rfind(|name| self.stacks[*name].group.is_some());
-        let old = predecessor.or(stacks.first()).map(|name| self.stacks[name].revision.clone());
-        let live_size =
-            predecessor.and_then(|name| self.stacks[name].group.as_ref()).map(|live| live.desired);
-        let desired = live_size.map_or(group.size.desired, |live| group.size.settle(live));
-
-        let mut revision = self.bind(unit, version, old.as_ref());
-        for (input, value) in [
-            (Input::Generation, number.to_string()),
-            (Input::Creating, "true".to_owned()),
-            (Input::DesiredSize, desired.to_string()),
-        ] {
-            if let Some(parameter) = unit.stack.parameter_for(&input) {
-                revision.parameters.insert(parameter.to_owned(), Binding::Text(value));
-            }
-        }
-        if let Some(old) = &old {
-            let mut comparable = revision.clone();
-            let per_run = [Input::DesiredSize, Input::Creating];
-            comparable
-                .parameters
-                .retain(|name, _| !unit.stack.inputs.get(name).is_some_and(|input| per_run.contains(input)));
-            self.describe(unit, old, &comparable, round);
-        }
-        let change = self.change(part, if predecessor.is_some() { Effect::Replace } else { Effect::Create });
-        change.nodes = desired;
-        if old.is_some() && predecessor.is_none() {
-            change.drift.push("the group was deleted by hand".to_owned());
-        }
-
-        let (first, asg_tags) = (self.steps.len(), revision.record(ASG_TAGS));
-        let mut ready = self.create(&name, part, revision, after);
-        let size = predecessor
-            .and_then(|name| self.group_ref(name))
-            .map(|old| Binding::LiveSize { group: old, size: group.size });
-        if let Some(deployment) = self.deployment_since(first) {
-            deployment.group = Some(reference.clone());
-            deployment
-                .parameters
-                .extend(unit.stack.parameter_for(&Input::DesiredSize).map(String::from).zip(size));
-        }
-        self.settle(goal, &name, &reference, desired);
-        match group.kind {
-            GroupKind::Managed => {
-                self.tag_asg(goal, &reference, asg_tags, BTreeSet::new(), &ready);
-            }
-            // CloudFormation waits for a managed group's nodes, and only for the instances of this kind.
-            GroupKind::SelfManaged if desired > 0 && predecessor.is_none() => {
-                let action = Action::AwaitReady { group: reference, update: group.update, required: false };
-                let after = self.with_access(&ready);
-                ready = self.step(part, format!("wait for the nodes of {part}"), &after, action);
-            }
-            GroupKind::SelfManaged => {}
-        }
-        (name, ready)
-    }
-
-    /// Records the group as it will be once its steps are done, for the rest of the plan to build on.
-    pub fn settle(&mut self, goal: &Goal, name: &str, reference: &GroupRef, desired: u32) {
-        let Goal { group, version, .. } = *goal;
-        let managed = group.kind == GroupKind::Managed;
-        let settled = LiveGroup {
-            kind: group.kind,
-            name: reference.name.clone(),
-            arn: String::new(),
-            status: "ACTIVE".to_owned(),
-            issues: Vec::new(),
-            min: group.size.min,
-            max: group.size.max,
-            desired,
-            version: managed.then_some(version),
-            labels: group.labels.clone(),
-            taints: group.taints.iter().cloned().collect(),
-            tags: Pairs::new(),
-            asg_name: None,
-            asg_tags: Pairs::new(),
-            instances: Vec::new(),
-        };
-        if let Some(planned) = self.stacks.get_mut(name) {
-            (planned.group, planned.is_mended) = (Some(settled), true);
+    fn warn_of_own_image(&mut self, goal: &Goal) {
+        let keeps_image = self.changes.get(goal.part()).is_none_or(|change| change.effect == Effect::InPlace);
+        let version = goal.round.version;
+        if goal.group.has_own_image() && keeps_image && self.live.is_some_and(|live| live.version < version) {
+            let message = format!("group `{}` keeps its image while the cluster goes to {version}", goal.key);
+            self.findings.push(Finding::new(OWN_IMAGE_STAYS, KeyPath::group(goal.key).keys("ami"), message));
         }
     }
-}
-
-fn needs_new_generation(goal: &Goal, old: &Revision, new: &Revision) -> bool {
-    let consequences = Diff::between(old, new).consequences(&goal.unit.stack.rules);
-    consequences.contains(&OnChange::NewGeneration)
-        || goal.group.update.strategy == Strategy::BlueGreen && outdates_nodes(&consequences)
 }

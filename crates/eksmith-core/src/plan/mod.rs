@@ -5,9 +5,11 @@
 
 mod apply;
 mod bind;
+mod departures;
 mod desired;
 mod destroy;
 mod edit;
+mod generation;
 mod goal;
 mod group_tags;
 mod group_update;
@@ -16,6 +18,7 @@ mod objects;
 mod phases;
 mod planner;
 mod removal;
+mod renames;
 mod stacks;
 
 use std::collections::BTreeSet;

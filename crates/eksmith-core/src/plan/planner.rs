@@ -28,8 +28,8 @@ pub(super) struct PlannedStack {
     /// Only those whose values are known now.
     pub outputs: Pairs,
     pub group: Option<LiveGroup>,
-    /// Later than any live stack's if this plan creates it.
-    pub created_at: i64,
+    /// When it was last written to before this plan.
+    pub changed_at: i64,
     /// The plan has already made the group what the spec says, so it has no drift left.
     pub is_mended: bool,
 }
@@ -37,6 +37,14 @@ pub(super) struct PlannedStack {
 impl PlannedStack {
     pub fn holds_nodes(&self) -> bool {
         lifecycle(&self.part).holds_nodes
+    }
+
+    /// Its group, unless that is beyond use.
+    pub fn usable_group(&self) -> Option<&LiveGroup> {
+        let is_broken = |group: &LiveGroup| {
+            ["CREATE_FAILED", "DELETING", "DELETE_FAILED"].contains(&group.status.as_str())
+        };
+        self.group.as_ref().filter(|group| self.state != StackState::Unusable && !is_broken(group))
     }
 }
 
@@ -105,7 +113,7 @@ impl<'a> Planner<'a> {
                 },
                 outputs: stack.outputs.clone(),
                 group: facts.live.groups.get(name).cloned(),
-                created_at: stack.created_at,
+                changed_at: stack.changed_at,
                 is_mended: false,
             };
             (name.clone(), planned)
@@ -203,7 +211,7 @@ impl<'a> Planner<'a> {
             revision,
             outputs: Pairs::new(),
             group: None,
-            created_at: i64::MAX,
+            changed_at: i64::MAX,
             is_mended: false,
         };
         self.stacks.insert(name.to_owned(), planned);

@@ -3,11 +3,11 @@
 use super::edit::Described;
 use super::planner::{After, Planner, Postponed, Round};
 use crate::cfn::{Binding, Diff, GroupRef, Input, OnChange, Part, Revision, Stack, UpdateKind};
-use crate::facts::{LiveGroup, StackState};
+use crate::facts::{LiveGroup, LiveStack, StackState};
 use crate::model::Version;
 use crate::parts;
 use crate::parts::{Inspected, Lifecycle, Mend, Preparation, Unit, lifecycle};
-use crate::steps::Effect;
+use crate::steps::{Action, Effect};
 
 impl<'a> Planner<'a> {
     /// The steps after which all that a stack needs is in place.
@@ -48,8 +48,31 @@ impl<'a> Planner<'a> {
         // What CloudFormation is still working on is not yet as its stack says.
         if round.last && self.stacks.get(&name).is_none_or(|planned| planned.state != StackState::Busy) {
             after = self.mend_drift(part, old.as_ref(), None, after);
+            self.mend_protection(&name);
         }
         self.ready.insert(part.clone(), after);
+    }
+
+    /// A destroy lifts a stack's protection before it deletes the stack, and may have been cut off between the two.
+    fn mend_protection(&mut self, name: &str) {
+        let Some(stack) = self.facts.live.stacks.get(name).filter(|stack| self.lacks_protection(stack))
+        else {
+            return;
+        };
+        let part = &stack.part;
+        self.change(part, Effect::InPlace).drift.push("its stack has no termination protection".to_owned());
+        self.step(
+            part,
+            format!("protect the stack of {part}"),
+            &After::new(),
+            Action::ProtectStack { stack: name.to_owned() },
+        );
+    }
+
+    pub fn lacks_protection(&self, stack: &LiveStack) -> bool {
+        lifecycle(&stack.part).protected
+            && stack.state() == StackState::Settled
+            && self.facts.survey.stack_protection.ask(&stack.id) == Some(&Ok(false))
     }
 
     /// Adds the steps that a part asks for to undo what was changed by hand.

@@ -267,6 +267,12 @@ pub(super) enum Either<Short, Long> {
     Long(Long),
 }
 
+impl<Short, Long: Default> Default for Either<Short, Long> {
+    fn default() -> Self {
+        Self::Long(Long::default())
+    }
+}
+
 impl<Short: Read, Long: Read> Read for Either<Short, Long> {
     fn read(node: &Node, reader: &mut Reader) -> Option<Self> {
         match node.value {

@@ -1,8 +1,10 @@
 //! The planner, on a pretend AWS.
 
+mod arrivals;
 mod edits;
 mod guards;
 mod properties;
+mod staying_up;
 mod stored;
 mod under_way;
 mod upgrades;

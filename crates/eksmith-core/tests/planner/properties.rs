@@ -14,7 +14,13 @@ fn group() -> impl Strategy<Value = String> {
         one_of(&["", "type: selfManaged"]),
         one_of(&["", "", "instanceTypes: [m6i.large]", "instanceTypes: [m7g.large]", "spot: true"]),
         one_of(&["", "size: {min: 1, max: 1}", "size: {desired: 3}", "size: {min: 5, max: 9}"]),
-        one_of(&["", "labels: {tier: web}", "labels: {tier: api}", "taints: ['a=b:PreferNoSchedule']"]),
+        one_of(&[
+            "",
+            "labels: {tier: web}",
+            "labels: {tier: api}",
+            "taints: ['a=b:PreferNoSchedule']",
+            "taints: ['CriticalAddonsOnly:NoExecute']",
+        ]),
         one_of(&[
             "",
             "volume: {size: 60}",
@@ -23,7 +29,7 @@ fn group() -> impl Strategy<Value = String> {
             "ssh: {keyName: ops, cidrs: [10.0.0.0/8]}",
         ]),
         one_of(&["", "", "role: {}", "role: {managedPolicies: [AmazonSQSFullAccess]}"]),
-        one_of(&["", "update: {strategy: blueGreen}"]),
+        one_of(&["", "", "update: {strategy: blueGreen}", "update: {batch: 2}"]),
     ];
     settings.prop_map(|settings| {
         settings.into_iter().filter(|setting| !setting.is_empty()).collect::<Vec<_>>().join(", ")
@@ -71,6 +77,24 @@ fn parts(world: &World) -> Vec<String> {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 
+    /// Whatever the first run had begun is finished or undone.
+    #[test]
+    fn an_edit_can_be_taken_back_at_any_step(
+        (before, after) in (spec(), spec()),
+        choices in proptest::collection::vec(any::<Index>(), 17),
+        cut in any::<Index>(),
+    ) {
+        let mut world = World::with(&before);
+        let plan = world.plan(&after);
+        let order = some_order(&plan, &choices);
+        world.run(&plan, order[..cut.index(order.len() + 1)].iter().copied());
+        let plan = world.plan(&before);
+        world.run(&plan, some_order(&plan, &choices));
+        let settled = world.plan(&before);
+        prop_assert!(settled.steps.is_empty(), "{:#?}\n{:#?}", titles(&settled), settled.changes);
+        prop_assert_eq!(parts(&world), parts(&World::with(&before)));
+    }
+
     /// The world fails the test if a group is deleted undrained, or a stack that is not ours is touched.
     #[test]
     fn any_edit_settles_wherever_it_is_cut_off(
@@ -82,6 +106,7 @@ proptest! {
         let after = format!("version: 1.{}\n{after}", 34 + hops);
         let mut world = World::new();
         for (spec, cut) in [(&before, cuts[0]), (&after, cuts[1])] {
+            world.api_is_closed = cuts[2].index(4) == 0;
             let plan = world.plan(spec);
             let order = some_order(&plan, &choices);
             world.run(&plan, order[..cut.index(order.len() + 1)].iter().copied());

@@ -16,7 +16,7 @@ fn each_hop_goes_control_plane_nodes_autoscaler_addons() {
     let autoscaler = "apply the Kubernetes objects of autoscaler";
     assert_in_order(
         &plan,
-        &["upgrade cluster", "upgrade the nodes of group/a", autoscaler, "update addon/coredns"],
+        &["upgrade cluster", "roll the nodes of group/a", autoscaler, "update addon/coredns"],
     );
     assert_in_order(&plan, &["upgrade cluster", "roll the nodes of group/b", "update addon/vpc-cni"]);
 
@@ -72,7 +72,7 @@ fn several_edits_to_the_control_plane_go_one_at_a_time_and_the_way_in_closes_las
         "change the logging",
         "change the zonal shift",
         "upgrade cluster",
-        "upgrade the nodes",
+        "roll the nodes",
         "finish updating cluster",
     ];
     assert_in_order(&plan, &order);

@@ -92,6 +92,9 @@ pub fn with_outdated_groups(cluster: &Cluster, mut facts: Facts) -> Facts {
     let mut old = cluster.clone();
     old.node_groups.retain(|_, _| cluster.target.attach.is_some());
     old.node_groups.values_mut().for_each(|group| group.name_prefix = Some("old".into()));
+    // A larger one that the spec has dropped, for `renamedFrom` to name.
+    let dropped = old.node_groups.values().next().cloned();
+    old.node_groups.extend(dropped.map(|group| ("earlier".to_owned(), group)));
     for step in plan::apply(&old, &facts, &plan::Options::default()).0.steps {
         let Action::CreateStack(deployment) = step.action else { continue };
         let Some(group) = deployment.group else { continue };
@@ -108,6 +111,7 @@ pub fn with_outdated_groups(cluster: &Cluster, mut facts: Facts) -> Facts {
             tags: deployment.tags,
         };
         facts.survey.templates.set(&deployment.stack, deployment.template);
+        let desired = if group.key == "earlier" { 3 } else { 2 };
         let live = LiveGroup {
             kind: group.kind,
             arn: group.name.clone(),
@@ -117,7 +121,7 @@ pub fn with_outdated_groups(cluster: &Cluster, mut facts: Facts) -> Facts {
             issues: Vec::new(),
             min: 2,
             max: 4,
-            desired: 2,
+            desired,
             version: cluster.version,
             labels: Pairs::new(),
             taints: BTreeSet::new(),

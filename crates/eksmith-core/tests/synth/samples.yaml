@@ -141,6 +141,7 @@ keys:
   NodeGroup.variant: {values: [nvidia, full], plan: true}
   NodeGroup.fips: {values: [true], plan: true}
   NodeGroup.namePrefix: {values: [batch]}
+  NodeGroup.renamedFrom: {values: [earlier], plan: true}
   NodeGroup.ami: {values: [ami-0123456789abcdef9]}
   NodeGroup.version: {values: ["1.31", "1.35"], plan: true}
   NodeGroup.instanceTypes: {values: [[m6i.large, m6a.large]]}
@@ -196,7 +197,7 @@ keys:
   publicKey.file: {values: [two.pub], beside: {file: one.pub}, above: {keyName: null}}
   LaunchTemplate.id: {values: [lt-0123456789abcdef9]}
   LaunchTemplate.version: {values: [4]}
-  Update.strategy: {values: [blueGreen, cloudFormation], plan: true}
+  Update.strategy: {values: [blueGreen, cloudFormation, eks], plan: true}
   Update.batch: {values: [2, 50%], plan: true}
   Update.pause: {values: [30s], plan: true}
   Update.readyTimeout: {values: [5m], plan: true}

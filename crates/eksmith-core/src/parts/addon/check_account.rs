@@ -5,13 +5,19 @@ use serde_json::Value;
 
 use crate::cfn::{Kind, Part};
 use crate::finding::KeyPath;
-use crate::finding::account::{ADDON_CONFIG, ADDON_VERSION, CHECK_SKIPPED, NAME_TAKEN};
+use crate::finding::account::{ADDON_CONFIG, ADDON_VERSION, CHECK_SKIPPED, NAME_TAKEN, UNMANAGED_ABSENT};
 use crate::model::{Addon, AddonVersion};
 use crate::parts::checking::account::{AccountChecks, list};
 use crate::suggest::closest;
 
 impl AccountChecks<'_> {
     pub fn addons(&mut self) {
+        if self.creates(Kind::Cluster) {
+            for name in &self.cluster.unmanaged_addons {
+                let message = format!("`{name}` is unmanaged, so the new cluster starts without it");
+                self.report(UNMANAGED_ABSENT, &KeyPath::of("addons").name(name), message);
+            }
+        }
         for (name, addon) in &self.cluster.addons {
             let (part, at) = (Part::named(Kind::Addon, name), KeyPath::of("addons").name(name));
             if !self.deployments.contains_key(&part) {

@@ -29,6 +29,9 @@ impl SpecChecks<'_> {
         for (name, addon) in &cluster.addons {
             self.addon(name, addon, KeyPath::of("addons").name(name));
         }
+        for name in &cluster.unmanaged_addons {
+            self.name(name, &text::ADDON, KeyPath::of("addons").name(name), "an add-on");
+        }
         if cluster.target.attach.is_none() {
             self.removed_addons();
             self.homes();
@@ -74,7 +77,11 @@ impl SpecChecks<'_> {
 
     fn removed_addons(&mut self) {
         let cluster = self.cluster;
-        for name in cluster.needed_addons().into_iter().filter(|name| !cluster.addons.contains_key(*name)) {
+        for name in cluster
+            .needed_addons()
+            .into_iter()
+            .filter(|name| !cluster.addons.contains_key(*name) && !cluster.unmanaged_addons.contains(*name))
+        {
             let message = match name {
                 "vpc-cni" if !cluster.node_groups.is_empty() => {
                     "no node becomes ready until another CNI is installed, and `apply` waits for that"

@@ -1,5 +1,6 @@
 //! EKS add-ons.
 
+pub mod agent;
 mod check_account;
 pub mod check_spec;
 pub mod cni;
@@ -12,8 +13,11 @@ use crate::cfn::{Kind, Part};
 use crate::finding::KeyPath;
 use crate::model::{Cluster, GroupKind, Taint, TaintEffect};
 
-pub const LIFECYCLE: Lifecycle =
-    Lifecycle { source: |name| KeyPath::of("addons").name(name), ..Lifecycle::ORDINARY };
+pub const LIFECYCLE: Lifecycle = Lifecycle {
+    source: |name| KeyPath::of("addons").name(name),
+    is_handed_over: |cluster, name| cluster.unmanaged_addons.contains(name),
+    ..Lifecycle::ORDINARY
+};
 
 /// When an add-on is made, and where its pods can run.
 pub fn phase(cluster: &Cluster, name: &str) -> Phase {

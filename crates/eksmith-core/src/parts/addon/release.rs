@@ -59,7 +59,8 @@ pub fn complete_identities(cluster: &mut Cluster, facts: &Facts) {
             gave_a_role |= addon.identity.is_some();
         }
     }
-    if gave_a_role && cluster.needed_addons().contains(&POD_IDENTITY_AGENT) {
+    let is_unmanaged = cluster.unmanaged_addons.contains(POD_IDENTITY_AGENT);
+    if gave_a_role && !is_unmanaged && cluster.needed_addons().contains(&POD_IDENTITY_AGENT) {
         cluster.addons.entry(POD_IDENTITY_AGENT.into()).or_insert_with(Addon::implied);
     }
 }

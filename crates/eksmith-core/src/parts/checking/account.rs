@@ -198,7 +198,8 @@ pub fn not_found(cluster: &Cluster, facts: &Facts, noun: &str, id: &str) -> Stri
     format!("{noun} `{id}` was not found in account {account} ({region})")
 }
 
-fn mentions(value: &Value, text: &str) -> bool {
+/// Whether any value in a piece of a template is just this text.
+pub fn mentions(value: &Value, text: &str) -> bool {
     match value {
         Value::Array(items) => items.iter().any(|item| mentions(item, text)),
         Value::Object(fields) => fields.values().any(|field| mentions(field, text)),

@@ -7,7 +7,7 @@ use crate::finding::offline::{
     API_CLOSED_TO_NODES, INCOMPATIBLE, OUT_OF_RANGE, RISKY, SIZE_ORDER, VERSION_SKEW,
 };
 use crate::finding::reading::INVALID_VALUE;
-use crate::model::{Batch, GroupKind, IpFamily, NodeGroup, Size, Spot, Ssh, SshKey, Strategy, Version};
+use crate::model::{Batch, GroupKind, IpFamily, NodeGroup, Size, Spot, Ssh, SshKey, Version};
 use crate::parts::checking::spec::SpecChecks;
 use crate::parts::checking::tag_rules::Tagged;
 use crate::parts::checking::{arn, text};
@@ -205,8 +205,19 @@ impl SpecChecks<'_> {
     }
 
     fn update(&mut self, group: &NodeGroup, path: &KeyPath) {
+        if let Some(earlier) =
+            group.renamed_from.as_ref().filter(|name| self.cluster.node_groups.contains_key(*name))
+        {
+            let message = format!("the spec still has a group {}", quoted(earlier));
+            self.advise(
+                INVALID_VALUE,
+                path.keys("renamedFrom"),
+                message,
+                "Name a group that has left the spec.",
+            );
+        }
         let update = &group.update;
-        let by_eks = group.kind == GroupKind::Managed && update.strategy == Strategy::Rolling;
+        let by_eks = group.kind == GroupKind::Managed && update.strategy.may_use_eks();
         match update.batch {
             Batch::Percent(percent) => {
                 self.within(percent, 1..=100, path.keys("batch"), "a batch's percentage")

@@ -48,6 +48,7 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &Expr) ->
         asg_tags: _,
         launch_template: _,
         update: _,
+        renamed_from: _,
     } = group;
     let cluster = t.cluster;
     let self_managed = *kind == GroupKind::SelfManaged;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::common::Common;
 use super::tagging;
 use crate::cfn::{Expr, Input, Template, properties, resource, unless_empty};
-use crate::model::{Batch, ImageFlavour, NodeGroup, Strategy};
+use crate::model::{Batch, ImageFlavour, NodeGroup};
 
 pub fn add(t: &mut Template, key: &str, group: &NodeGroup, common: &Common) {
     let taints = group.taints.iter().map(|taint| {
@@ -40,13 +40,13 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, common: &Common) {
         "InstanceTypes": unless_empty(types) => NewGeneration,
         "CapacityType": if group.spot.is_some() { "SPOT" } else { "ON_DEMAND" } => NewGeneration,
         "ScalingConfig" {
-            "MinSize": group.size.min => InPlace,
+            "MinSize": group.size.min => MinSize,
             "DesiredSize": common.desired_size => InPlace,
-            "MaxSize": group.size.max => InPlace,
+            "MaxSize": group.size.max => MaxSize,
         },
         "Labels": unless_empty(group.labels.clone()) => InPlace,
-        "Taints": unless_empty(Vec::<Value>::from_iter(taints)) => InPlace,
-        "UpdateConfig": (group.update.strategy == Strategy::Rolling).then_some(batch) => InPlace,
+        "Taints": unless_empty(Vec::<Value>::from_iter(taints)) => InPlaceUnlessEvicting,
+        "UpdateConfig": group.update.strategy.may_use_eks().then_some(batch) => InPlace,
         "NodeRepairConfig" { "Enabled": group.node_repair => InPlace },
         "Tags": tagging::group_tags(t.cluster, key, group) => InPlace,
     };

@@ -23,6 +23,7 @@ use crate::finding::KeyPath;
 pub const LIFECYCLE: Lifecycle = Lifecycle {
     source: KeyPath::group,
     holds_nodes: true,
-    drift: drift::of_managed_group,
+    drift: drift::of_group,
+    ask_ahead: drift::ask_ahead,
     ..Lifecycle::ORDINARY
 };

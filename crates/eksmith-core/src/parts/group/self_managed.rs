@@ -18,6 +18,11 @@ pub fn hook_seconds(update: &Update) -> u64 {
     update.drain_timeout.as_secs().clamp(30, LONGEST_HOOK_SECONDS)
 }
 
+/// Tells the drainer how many seconds it has.
+pub fn hook_metadata(update: &Update) -> String {
+    update.drain_timeout.as_secs().to_string()
+}
+
 pub fn add(t: &mut Template, key: &str, group: &NodeGroup, common: &Common) {
     let cluster = t.cluster;
     t.after.extend([Part::handler(), Part::lambda()]);
@@ -26,7 +31,7 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, common: &Common) {
         "LifecycleTransition": "autoscaling:EC2_INSTANCE_TERMINATING",
         "DefaultResult": "CONTINUE",
         "HeartbeatTimeout": hook_seconds(&group.update),
-        "NotificationMetadata": group.update.drain_timeout.as_secs().to_string(),
+        "NotificationMetadata": hook_metadata(&group.update),
     });
     let template = json!({"LaunchTemplateId": common.template_id, "Version": common.template_version});
     let types = group.instance_types.iter().map(|kind| json!({"InstanceType": kind.name}));
@@ -38,8 +43,8 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, common: &Common) {
     let properties = properties! {
         "AutoScalingGroupName": common.name => NewGeneration,
         "VPCZoneIdentifier": common.subnets => NewGeneration,
-        "MinSize": group.size.min.to_string() => InPlace,
-        "MaxSize": group.size.max.to_string() => InPlace,
+        "MinSize": group.size.min.to_string() => MinSize,
+        "MaxSize": group.size.max.to_string() => MaxSize,
         // Any update that holds a desired capacity resets the live size to it.
         "DesiredCapacity": t.only_at_creation(common.desired_size.clone()) => InPlace,
         "CapacityRebalance": spot.is_some() => InPlace,

@@ -62,7 +62,7 @@ fn record_settings(t: &mut Template, key: &str, group: &NodeGroup) {
     let spec = t.settings.spec;
     let written = &spec["nodeGroups"][key];
     for (name, value) in written.as_object().into_iter().flatten() {
-        if !(name == "role" && value.is_object()) {
+        if name != "renamedFrom" && !(name == "role" && value.is_object()) {
             t.settings.put(name, value);
         }
     }

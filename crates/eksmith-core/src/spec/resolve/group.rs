@@ -80,6 +80,7 @@ impl Resolver<'_> {
             variant: group.variant,
             fips: group.fips.unwrap_or(false),
             name_prefix: group.name_prefix,
+            renamed_from: group.renamed_from,
             ami: group.ami.map(|id| OwnImage { id, root_device: None }),
             version: group.version,
             instance_types: distinct(group.instance_types.or(usual_types))
@@ -126,6 +127,14 @@ impl Resolver<'_> {
     fn refuse_by_kind(&mut self, path: &KeyPath, group: &written::NodeGroup, kind: GroupKind) {
         if kind == GroupKind::SelfManaged {
             self.refuse_written(path, group, &["nodeRepair"], "EKS repairs the nodes of managed groups only");
+            if group.update.as_ref().is_some_and(|update| update.strategy == Some(Strategy::Eks)) {
+                let finding = Finding::new(
+                    NO_EFFECT,
+                    path.keys("update.strategy"),
+                    "`strategy: eks` is for managed groups: EKS updates no other",
+                );
+                self.findings.push(finding.help("Use `rolling`, or remove `type: selfManaged`."));
+            }
             return;
         }
         let mut keys: Vec<_> = group

@@ -7,7 +7,7 @@ mod group;
 mod identity;
 mod network;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::read::{Either, Fields, Named};
@@ -71,6 +71,13 @@ impl<'a> Resolver<'a> {
         }
         let network = self.network(spec.network.unwrap_or_default(), attached);
         let removed_addons: Vec<String> = spec.addons.iter().flat_map(Named::removed).collect();
+        let (mut addons, mut unmanaged_addons) = (BTreeMap::new(), BTreeSet::new());
+        for (name, addon) in Named::kept(spec.addons) {
+            match addon {
+                Either::Short(written::AddonWord::Unmanaged) => _ = unmanaged_addons.insert(name),
+                Either::Long(addon) => _ = addons.insert(name.clone(), self.addon(&name, addon)),
+            }
+        }
         let mut cluster = Cluster {
             version: spec.version,
             account: spec.account,
@@ -79,9 +86,8 @@ impl<'a> Resolver<'a> {
                 .then(|| self.control_plane(spec.control_plane.unwrap_or_default(), &network)),
             network,
             access: self.access(spec.access.unwrap_or_default(), attached),
-            addons: Named::kept(spec.addons)
-                .map(|(name, addon)| (name.clone(), self.addon(&name, addon)))
-                .collect(),
+            addons,
+            unmanaged_addons,
             node_roles,
             service_accounts,
             oidc: uses_irsa || spec.oidc == Some(true),
@@ -199,7 +205,7 @@ impl<'a> Resolver<'a> {
 /// Adds the add-ons and endpoints that depend on all the rest.
 fn add_what_follows(cluster: &mut Cluster, removed_addons: &[String]) {
     for name in cluster.needed_addons() {
-        if !removed_addons.iter().any(|removed| removed == name) {
+        if !removed_addons.iter().chain(&cluster.unmanaged_addons).any(|left_out| left_out == name) {
             cluster.addons.entry(name.into()).or_insert_with(crate::model::Addon::implied);
         }
     }
@@ -213,7 +219,7 @@ fn add_what_follows(cluster: &mut Cluster, removed_addons: &[String]) {
 
 /// Each item once, in the order written.
 fn distinct<T: Ord + Clone>(items: Option<Vec<T>>) -> Vec<T> {
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     items.into_iter().flatten().filter(|item| seen.insert(item.clone())).collect()
 }
 

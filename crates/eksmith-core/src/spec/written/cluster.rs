@@ -32,7 +32,8 @@ section! {
         "access" access: Access,
         /// EKS add-ons. `vpc-cni`, `kube-proxy` and `coredns` are there unless set to `false`, and so is
         /// `eks-pod-identity-agent` when a role needs it. Auto Mode alone needs none, and Fargate only `coredns`.
-        "addons" addons: Named<Addon>,
+        /// `unmanaged` hands an add-on over: eksmith stops managing it, and leaves it running.
+        "addons" addons: Named<Either<AddonWord, Addon>>,
         /// Node roles that several groups share.
         "roles" roles: Named<RoleDefinition>,
         /// IAM roles for pods, by `namespace/name` of their service account.
@@ -222,7 +223,14 @@ pub enum NodePool {
     System,
 }
 
+/// What an add-on can be set to, beside `false` and its settings.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AddonWord {
+    Unmanaged,
+}
+
 words! {
+    AddonWord { Unmanaged = "unmanaged" }
     AutoscalerKind { None = "none", ClusterAutoscaler = "clusterAutoscaler", Karpenter = "karpenter" }
     DrainerKind { Handler = "handler", Lambda = "lambda", None = "none" }
     LogType {

@@ -26,6 +26,9 @@ section! {
         /// Starts the group's name in AWS, and is its instances' `Name` tag. Default: the cluster's name
         /// and the group's.
         "namePrefix" name_prefix: String,
+        /// The group's earlier name. It starts with as many nodes as that group has, which is then drained. Once
+        /// that group is gone, this does nothing.
+        "renamedFrom" renamed_from: String,
         /// The id of your own image, which needs `os` spelt out. Default: the EKS image, pinned at the
         /// first apply.
         "ami" ami: String,
@@ -188,9 +191,9 @@ section! {
 
     /// How a group's nodes are replaced.
     Update {
-        /// `rolling` replaces them in batches. `blueGreen` makes a whole new group first. `cloudFormation`
-        /// leaves it to the stack's update policy, for a self-managed group whose templates you deploy
-        /// yourself. Default: `rolling`.
+        /// With `rolling` eksmith replaces them in batches. `blueGreen` makes a whole new group first. `eks` leaves
+        /// a managed group to EKS's own update, and `cloudFormation` a self-managed one to its stack's update policy,
+        /// for templates that you deploy yourself. Neither of those two waits for pods. Default: `rolling`.
         "strategy" strategy: Strategy,
         /// How many nodes go at once. Default: 1.
         "batch" batch: Batch,
