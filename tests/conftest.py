@@ -1,13 +1,13 @@
 """One sandbox for each test process."""
 
-import subprocess
 import zipfile
 from collections.abc import Iterator
 
 import pytest
 
 from eksmith_sandbox import Sandbox
-from project import BINARIES, Project
+from harness import BINARIES, Project
+from harness.programs import run
 
 
 @pytest.fixture(scope="session")
@@ -36,14 +36,14 @@ def project(sandbox, tmp_path):
     yield project
     sandbox.reset_faults()
     sandbox.set_time_scale(0)
-    project.start("destroy", "--yes").communicate(timeout=300)
+    project.run("destroy", "--yes", status=None)
 
 
 @pytest.fixture(scope="session")
 def drainer_package(tmp_path_factory):
     """The Lambda package, made from the debug build."""
     folder = tmp_path_factory.mktemp("package")
-    subprocess.run(["strip", "-o", folder / "bootstrap", BINARIES / "eksmith-drainer"], check=True)
+    run("strip", "-o", folder / "bootstrap", BINARIES / "eksmith-drainer")
     with zipfile.ZipFile(folder / "drainer.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as package:
         package.write(folder / "bootstrap", "bootstrap")
     return folder / "drainer.zip"

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-import elsewhere
-from project import Project
+from harness import Account, Project
+from harness.account import first_subnets
 
 REGION = "ca-central-1"
 AWS_AUTH = "/api/v1/namespaces/kube-system/configmaps/aws-auth"
@@ -14,14 +14,14 @@ AWS_AUTH = "/api/v1/namespaces/kube-system/configmaps/aws-auth"
 
 @pytest.fixture(scope="module")
 def network(sandbox):
-    return elsewhere.network(sandbox, REGION)
+    return Account(sandbox, REGION).scenario_network()
 
 
 @pytest.fixture
 def their_cluster(sandbox, network):
     """Makes a cluster by hand, and deletes it afterwards."""
     eks = sandbox.client("eks", REGION)
-    yield lambda name, mode: elsewhere.cluster(sandbox, name, REGION, network, mode)
+    yield lambda name, mode: Account(sandbox, REGION).cluster(name, first_subnets(network), mode)
     for name in eks.list_clusters()["clusters"]:
         eks.delete_cluster(name=name)
 
@@ -70,7 +70,7 @@ def test_aws_auth_gains_and_loses_only_our_roles(sandbox, their_cluster, tmp_pat
 
 def test_two_files_on_one_cluster_keep_to_their_own(sandbox, their_cluster, tmp_path):
     their_cluster("common", "API")
-    role = elsewhere.role(sandbox, "common-nodes")
+    role = Account(sandbox).role("common-nodes")
     data, web = (attach(sandbox, tmp_path, "common", owner) for owner in ("data", "web"))
     for project in data, web:
         owner = project.spec["attach"]["owner"]

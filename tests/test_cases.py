@@ -22,7 +22,8 @@ from typing import Any
 
 import pytest
 
-from offline import run_offline, synthesize
+from harness import Directory, descend
+from harness.directory import lines_lacking
 
 HEADER = {"name": "demo", "region": "eu-west-1", "version": '"1.36"'}
 CASES = [
@@ -84,12 +85,6 @@ def holds(found: Any, wanted: Any) -> bool:
     return bool(re.search(wanted[1:], found)) if wanted.startswith("~") else found == wanted
 
 
-def descend(node: Any) -> Iterator[Any]:
-    yield node
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from descend(child)
-
-
 def user_data(resource: dict[str, Any]) -> str:
     value = resource.get("Properties", {}).get("LaunchTemplateData", {}).get("UserData", "")
     data = value.encode() if isinstance(value, Plain) else base64.b64decode(value)
@@ -135,13 +130,11 @@ def check_templates(case: dict[str, Any], templates: dict[str, Any]) -> Iterator
 
 @pytest.mark.parametrize("case", CASES)
 def test_case(case, tmp_path):
-    header = [f"{key}: {value}\n" for key, value in HEADER.items() if not re.search(rf"(?m)^{key}:", case["spec"])]
-    spec = "".join(header) + case["spec"]
+    directory = Directory(tmp_path).write(lines_lacking(case["spec"], HEADER) + case["spec"])
     if "refused" in case:
-        ran = run_offline(spec, tmp_path, "validate")
+        ran = directory.run("validate", status=2)
         said = ran.stdout + ran.stderr
-        assert ran.returncode == 2, said
-        for pattern in [r"spec\.yaml:\d+:\d+", *case["refused"]]:
+        for pattern in [r"eksmith\.yaml:\d+:\d+", *case["refused"]]:
             assert re.search(pattern, said, re.IGNORECASE), said
     else:
-        assert list(check_templates(case, synthesize(spec, tmp_path))) == []
+        assert list(check_templates(case, directory.synthesize())) == []

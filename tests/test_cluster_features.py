@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from project import Project, tags
+from harness import Project, tags
 
 ONE_NODE = {"size": {"min": 1, "max": 2}}
 ADDONS = ["coredns", "kube-proxy", "vpc-cni"]
@@ -239,8 +239,8 @@ def test_people_gain_and_lose_access(live, sandbox):
         return project, credentials.principal_arn
 
     def may(project, *request):
-        with project.start("auth", "can-i", *request, program="kubectl") as process:
-            words = re.findall(r"\w+", " ".join(process.communicate(timeout=60)))
+        ran = project.run("auth", "can-i", *request, program="kubectl", status=None)
+        words = re.findall(r"\w+", f"{ran.stdout} {ran.stderr}")
         return next(answer for answer in ("Unauthorized", "Forbidden", "yes", "no") if answer in words)
 
     admin, admin_arn = person("AWSReservedSSO_Admin_0123456789abcdef", path="/aws-reserved/sso.amazonaws.com/")

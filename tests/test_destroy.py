@@ -3,18 +3,12 @@
 import json
 import os
 import pty
-import subprocess
 
 import pytest
 
-import elsewhere
-from project import BINARIES
+from harness import Account, tag_list
 
 REGION = "eu-west-3"
-
-
-def tag_list(pairs):
-    return [{"Key": key, "Value": value} for key, value in pairs.items()]
 
 
 def make_as_controllers_do(project, cluster, vpc, subnets, node_group):
@@ -63,7 +57,7 @@ def make_as_controllers_do(project, cluster, vpc, subnets, node_group):
 def test_what_the_cluster_made_goes_with_it_and_no_budget_holds_it(sandbox, project, own_network):
     project.edit(f"{{region: {REGION}, autoscaler: karpenter, nodeGroups: {{a: {{}}, b: {{type: selfManaged}}}}}}")
     project.edit("defaults: {size: {min: 1}}")
-    vpc, group, *subnets = elsewhere.network(sandbox, REGION).values()
+    vpc, group, *subnets = Account(sandbox, REGION).scenario_network().values()
     if not own_network:
         project.edit(f"network: {{privateSubnets: {subnets[:2]}}}")
         make_as_controllers_do(project, f"{project.name}-2", vpc, subnets[:2], group)
@@ -95,10 +89,7 @@ def destroy_on_a_terminal(project, typed):
     keyboard, terminal = pty.openpty()
     try:
         os.write(keyboard, f"{typed}\n".encode())
-        command, env = [BINARIES / "eksmith", "destroy"], project.sandbox.env | project.env
-        return subprocess.run(
-            command, cwd=project.directory, env=env, stdin=terminal, capture_output=True, text=True, timeout=120
-        )
+        return project.run("destroy", stdin=terminal, status=None)
     finally:
         os.close(keyboard)
         os.close(terminal)

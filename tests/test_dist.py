@@ -1,10 +1,8 @@
 """The downloads of a release, packed from the debug build and used as their users would."""
 
-import functools
 import platform
 import re
 import shutil
-import subprocess
 import sys
 import tarfile
 import venv
@@ -13,23 +11,23 @@ from pathlib import Path
 
 import pytest
 
-from project import BINARIES, ROOT
+from harness import BINARIES, EKSMITH, ROOT, TOOLS, Project
+from harness.programs import run
 
 PACKAGE = "eksmith-drainer.zip"
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the Lambda function is built on x86_64")
 
 
-def dist(binaries: Path, out: Path, *arguments: object) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, ROOT / "xtask/dist.py", "--binaries", binaries, "--out", out, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
+def dist(binaries: Path, out: Path, *arguments: object, status: int | None = 0):
+    return run(sys.executable, ROOT / "xtask/dist.py", "--binaries", binaries, "--out", out, *arguments, status=status)
 
 
 @pytest.fixture(scope="module")
 def tiny(tmp_path_factory) -> Path:
     """A program that runs on Lambda whichever glibc this host has, as the debug build may not."""
     program = tmp_path_factory.mktemp("tiny") / "tiny"
-    subprocess.run(["cc", "-x", "c", "-o", program, "-"], input=b"int main(void) { return 0; }", check=True)
+    run("cc", "-x", "c", "-o", program, "-", input="int main(void) { return 0; }")
     return program
 
 
@@ -43,30 +41,25 @@ def folder_of(folder: Path, eksmith: Path, drainer: Path) -> Path:
 def packed(tmp_path_factory, tiny) -> Path:
     folder = tmp_path_factory.mktemp("packed")
     # As in a release; the symbols are most of the time that packing takes.
-    subprocess.run(["strip", "-o", folder / "stripped", BINARIES / "eksmith"], check=True)
-    run = dist(folder_of(folder, folder / "stripped", tiny), folder / "dist")
-    assert run.returncode == 0, run.stderr
+    run("strip", "-o", folder / "stripped", EKSMITH)
+    dist(folder_of(folder, folder / "stripped", tiny), folder / "dist")
     return folder / "dist"
 
 
 def check_installed(eksmith: Path, home: Path, sandbox) -> None:
     """It runs outside the checkout, and finds the Lambda package that came with it."""
     spec = "{name: packed, region: eu-west-1, version: 1.36, drainer: lambda, nodeGroups: {a: {type: selfManaged}}}"
-    (home / "eksmith.yaml").write_text(spec)
-    plan = functools.partial(
-        subprocess.run, [eksmith, "plan"], cwd=home, env=sandbox.env, capture_output=True, text=True
-    )
-    run = plan()
-    assert run.returncode == 0, run.stderr
+    project = Project(sandbox, home).write(spec)
+    project.run("plan", program=eksmith)
     next(home.rglob(PACKAGE)).unlink()
-    assert plan().returncode == 2
+    project.run("plan", program=eksmith, status=2)
 
 
 def test_the_wheel_installs(packed, tmp_path, sandbox):
     venv.create(tmp_path / "venv")
     (wheel,) = packed.glob("eksmith-*-py3-none-manylinux_2_*_x86_64.whl")
     pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python"]
-    subprocess.run([*pip, "install", "--quiet", "--no-index", wheel], check=True)
+    run(*pip, "install", "--quiet", "--no-index", wheel)
     assert (tmp_path / "venv/share/eksmith" / PACKAGE).read_bytes() == (packed / PACKAGE).read_bytes()
     # pipx puts a link on the PATH.
     (tmp_path / "link").symlink_to(tmp_path / "venv/bin/eksmith")
@@ -85,11 +78,11 @@ def test_the_archive_unpacks(packed, tmp_path, sandbox):
 
 def test_equal_binaries_give_equal_files_also_from_a_ready_package(tiny, tmp_path):
     first, second = tmp_path / "first", tmp_path / "second"
-    assert dist(folder_of(tmp_path, tiny, tiny), first).returncode == 0
+    dist(folder_of(tmp_path, tiny, tiny), first)
     (tmp_path / "eksmith-drainer").unlink()
     (tmp_path / "eksmith").unlink()
     shutil.copyfile(tiny, tmp_path / "eksmith")
-    assert dist(tmp_path, second, "--lambda-package", first / PACKAGE).returncode == 0
+    dist(tmp_path, second, "--lambda-package", first / PACKAGE)
     files = [{path.name: path.read_bytes() for path in out.iterdir()} for out in (first, second)]
     assert files[0] == files[1] and len(files[0]) == 3
     with zipfile.ZipFile(first / PACKAGE) as package:
@@ -99,10 +92,10 @@ def test_equal_binaries_give_equal_files_also_from_a_ready_package(tiny, tmp_pat
 
 def test_the_real_function_is_judged_as_objdump_would(tiny, tmp_path):
     drainer = BINARIES / "eksmith-drainer"
-    listing = subprocess.run(["objdump", "-p", drainer], capture_output=True, text=True, check=True).stdout
+    listing = run("objdump", "-p", drainer).stdout
     newest = max(map(int, re.findall(r"GLIBC_2\.(\d+)", listing)))
-    run = dist(folder_of(tmp_path, tiny, drainer), tmp_path / "dist")
-    assert (run.returncode == 0) == (newest <= 34), run.stderr
+    ran = dist(folder_of(tmp_path, tiny, drainer), tmp_path / "dist", status=None)
+    assert (ran.returncode == 0) == (newest <= 34), ran.stderr
 
 
 @pytest.mark.parametrize(
@@ -111,13 +104,11 @@ def test_the_real_function_is_judged_as_objdump_would(tiny, tmp_path):
 )
 def test_a_function_that_lambda_cannot_start_is_refused(tiny, tmp_path, old, new, reason):
     (tmp_path / "other").write_bytes(tiny.read_bytes().replace(old, new))
-    run = dist(folder_of(tmp_path, tiny, tmp_path / "other"), tmp_path / "dist")
-    assert run.returncode == 1 and reason in run.stderr and "--lambda-package" in run.stderr
+    said = dist(folder_of(tmp_path, tiny, tmp_path / "other"), tmp_path / "dist", status=1).stderr
+    assert reason in said and "--lambda-package" in said
     assert not (tmp_path / "dist").exists()
 
 
 def test_the_workflows_pass_actionlint():
     workflows = sorted((ROOT / ".github/workflows").iterdir())
-    command = [ROOT / "target/sandbox/tools/bin/actionlint", *workflows]
-    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert (run.returncode, run.stdout) == (0, "")
+    assert run(TOOLS / "actionlint", *workflows, cwd=ROOT).stdout == ""

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from eksmith_sandbox.kube.workloads import wait_until
-from project import Project
+from harness import Project, finish, read_until
 
 REGION = "eu-north-1"
 KMS = "Client.InvalidKMSKey.InvalidState: The KMS key provided is in an incorrect state"
@@ -51,21 +51,6 @@ class Site(Project):
         assert (group["MinSize"], group["DesiredCapacity"], group["MaxSize"]) == (1, 2, 2)
         assert group["SuspendedProcesses"] == []
         assert not {"eksmith:paused", "eksmith:rolling"} & {tag["Key"] for tag in group["Tags"]}
-
-
-def last_words(process, status):
-    said = process.communicate(timeout=120)[1]
-    assert process.returncode == status, said
-    return said
-
-
-def read_until(process, text):
-    seen = []
-    for line in process.stderr:
-        seen.append(line)
-        if text in line:
-            return line
-    pytest.fail(f"it ended without saying {text!r}:\n{''.join(seen)}")
 
 
 def assert_one_message(said, *words):
@@ -220,15 +205,15 @@ def test_of_two_applies_that_claim_an_expired_lease_one_wins(site):
     wait_until(lambda: any(rival.poll() is not None for rival in rivals), "one of them to give up")
     site.sandbox.set_latency(0)
     loser, winner = sorted(rivals, key=lambda rival: rival.returncode is None)
-    assert f"(process {winner.pid})" in last_words(loser, 1)
-    last_words(winner, 0)
+    assert f"(process {winner.pid})" in finish(loser, 1).stderr
+    finish(winner)
     assert "No run holds" in site.run("unlock").stderr
 
 
 def test_a_run_that_is_unlocked_stops(site):
     process = site.start_stuck_apply()
     assert f"(process {process.pid})" in site.run("unlock").stderr
-    assert "someone unlocked the cluster" in last_words(process, 1)
+    assert "someone unlocked the cluster" in finish(process, 1).stderr
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
@@ -237,7 +222,7 @@ def test_an_interrupted_roll_resumes_processes_and_frees_the_cluster(site, stop)
     process = site.start_stuck_apply()
     assert [it["ProcessName"] for it in site.scaling_group("own")["SuspendedProcesses"]] == ["AZRebalance"]
     process.send_signal(stop)
-    assert "error: interrupted" in last_words(process, 1)
+    assert "error: interrupted" in finish(process, 1).stderr
     assert site.scaling_group("own")["SuspendedProcesses"] == []
     assert serving < site.instance_ids("own")
     assert "No run holds" in site.run("unlock").stderr
@@ -269,7 +254,7 @@ def test_drain_keeps_a_budget_and_can_be_undone(site, workloads):
     deploy_on_own(site, workloads, "api", 4, max_unavailable=1)
     site.sandbox.reset_calls()
     with workloads.watch_availability("api") as api:
-        report = json.loads(site.run("drain", "own", "--format", "json").stdout)
+        report = site.report("drain", "own")
     assert api.lowest == 3
     assert len(report["nodes"]) == len(cordoned(workloads)) == 2
     assert len([pod for pod in report["evicted"] if pod.startswith("shop/")]) == 4
@@ -290,7 +275,7 @@ def test_drain_suggests_the_group_that_was_meant(bare):
 def test_a_blocked_deletion_sweeps_what_is_ours_and_names_the_rest(site):
     edit = site.edited(ssh={"size": {"min": 0, "desired": 0}, "ssh": {"cidrs": ["10.0.0.0/16"]}})
     site.run("apply", "--yes", *edit)
-    outputs = json.loads(site.run("outputs", "--format", "json", *edit).stdout)
+    outputs = site.report("outputs", *edit)
     held = outputs["nodeGroups"]["ssh"]["remoteAccessSecurityGroupId"]
     ec2 = site.sandbox.client("ec2", REGION)
     where = {"SubnetId": outputs["network"]["privateSubnetIds"][0], "Groups": [held]}

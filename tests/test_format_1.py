@@ -12,7 +12,7 @@ from eksmith_sandbox import Sandbox
 from format_1 import EDITED, FILES, project_of, recorded, template_body
 from format_1.rebuild import NewIds, rebuild, running_instances
 from format_1.snapshot import applied_objects, basis, snapshot, synthesized
-from project import tags
+from harness import tags
 
 KINDS = """network egress logs cluster oidc role node-access access addon service-account fargate-role fargate packages
     drainer autoscaler group"""
@@ -113,7 +113,7 @@ def test_it_is_read_whole_and_left_alone(account, rebuilt):
         assert {part: it[key] for part, it in found.items()} == {part: it[key] for part, it in stacks.items()}
 
     project.run("plan", "--check")
-    status, outputs = json.loads(project.run("status", "--format", "json").stdout), project.outputs()
+    status, outputs = project.report("status"), project.outputs()
     assert (status["healthy"], status["missing"], status["stacks"]) == (True, [], []), json.dumps(status)
     ready = {key: group["ready"] for key, group in status["nodeGroups"].items()}
     assert ready == dict.fromkeys(project.spec["nodeGroups"], 1)

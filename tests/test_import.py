@@ -2,10 +2,8 @@
 
 import base64
 
-import yaml
-
-import elsewhere
-from project import tags
+from harness import Account, tags
+from harness.account import first_subnets
 
 EKSCTL = """
 apiVersion: eksctl.io/v1alpha5
@@ -33,9 +31,7 @@ extra_tags: {Environment: "${EnvironmentName}"}
 
 def take(project, file, text, *options):
     (project.directory / file).write_text(text)
-    spec = project.run("import", file, "--strict", *options).stdout
-    (project.directory / "eksmith.yaml").write_text(spec)
-    project.spec = yaml.safe_load(spec)
+    project.write(project.run("import", file, "--strict", *options).stdout)
 
 
 def test_eksctl(project):
@@ -50,8 +46,8 @@ def test_eksctl(project):
 
 
 def test_terraform(sandbox, project):
-    ids = elsewhere.network(sandbox, "eu-west-2")
-    elsewhere.cluster(sandbox, "from-terraform", "eu-west-2", ids)
+    ids = Account(sandbox, "eu-west-2").scenario_network()
+    Account(sandbox, "eu-west-2").cluster("from-terraform", first_subnets(ids))
     inputs = f"""
         cluster_name   = "from-terraform"
         subnet_ids     = ["{ids["subnet-0123456789abcdef0"]}"]
@@ -68,11 +64,11 @@ def test_terraform(sandbox, project):
 
 
 def test_component(sandbox, project, drainer_package):
-    ids = elsewhere.network(sandbox, "eu-west-3")
+    ids = Account(sandbox, "eu-west-3").scenario_network()
     parameters = {
         "EnvironmentName": "staging",
         "VPCId": ids["vpc-0123456789abcdef0"],
-        "SubnetIds": ",".join(ids[f"subnet-0123456789abcdef{number}"] for number in (0, 1)),
+        "SubnetIds": ",".join(first_subnets(ids)),
         "InstanceType": "m6i.large",
     }
     settings = [f"--set={name}={value}" for name, value in parameters.items()]

@@ -109,7 +109,7 @@ def test_replace(project):
 
 def test_upgrade(project):
     def start_again():
-        project.start(*DESTROY).communicate()
+        project.run(*DESTROY, status=None)
         project.edit(SPEC).apply()
         return project.edit("version: '1.36'")
 

@@ -14,9 +14,9 @@ from urllib.parse import parse_qs, urlsplit
 import botocore.session
 import pytest
 
-from bare_cluster import Outcome, botocore_token, role_arn, shared_cluster
 from eksmith_sandbox.kube.certificates import write_certificates
 from eksmith_sandbox.kube.workloads import wait_until
+from harness.bare_cluster import Outcome, botocore_token, role_arn, shared_cluster
 
 
 @pytest.fixture

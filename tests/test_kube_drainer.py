@@ -2,7 +2,6 @@
 
 import json
 import queue
-import subprocess
 import threading
 import time
 from datetime import UTC, datetime
@@ -11,7 +10,9 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from bare_cluster import SECRET, TARGET, shared_cluster
+from harness import BINARIES
+from harness.bare_cluster import SECRET, shared_cluster
+from harness.programs import start
 
 READ = ["get", "list", "watch"]
 RIGHTS = {"nodes": [*READ, "patch"], "pods": READ, "pods/eviction": ["create"], "poddisruptionbudgets": READ}
@@ -100,7 +101,7 @@ def aws():
             "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "128",
             "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
         }
-        with subprocess.Popen(TARGET / "debug/eksmith-drainer", env=environment) as function:
+        with start(BINARIES / "eksmith-drainer", env=environment, stdout=None, stderr=None) as function:
             yield aws
             function.kill()
         aws.shutdown()

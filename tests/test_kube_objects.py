@@ -5,9 +5,9 @@ import json
 import pytest
 import yaml
 
-from bare_cluster import Outcome, role_arn, shared_cluster
 from eksmith_sandbox.kube.aws_auth import CONFIG_MAPS, NODE_GROUPS, NODE_USERNAME
 from eksmith_sandbox.kube.workloads import wait_until
+from harness.bare_cluster import Outcome, role_arn, shared_cluster
 
 AWS_AUTH = f"{CONFIG_MAPS}/aws-auth"
 ROLES = "arn:aws:iam::111122223333:role"

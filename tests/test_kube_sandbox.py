@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bare_cluster import botocore_token, policy, role_arn, shared_cluster
 from eksmith_sandbox.kube import Grant
 from eksmith_sandbox.kube.workloads import wait_until
+from harness.bare_cluster import botocore_token, policy, role_arn, shared_cluster
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from eksmith_sandbox.kube.workloads import wait_until
-from project import Project, tags
+from harness import Project, tags
 
 REPLICAS, BUDGET = 6, 5
 

@@ -1,12 +1,12 @@
 """The Kubernetes objects that synth makes, on a real API server."""
 
 import json
-import subprocess
 
 import pytest
 
-from bare_cluster import TOOLS, shared_cluster
-from offline import ROOT, synthesize
+from harness import ROOT, TOOLS, Directory
+from harness.bare_cluster import shared_cluster
+from harness.programs import run
 
 SPECS = ROOT / "crates/eksmith-core/tests/synth/specs"
 
@@ -14,13 +14,12 @@ SPECS = ROOT / "crates/eksmith-core/tests/synth/specs"
 def kubectl(*arguments, objects):
     command = [TOOLS / "kubectl", "--kubeconfig", shared_cluster().admin_kubeconfig(), *arguments, "-f", "-"]
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-    ran = subprocess.run(command, input=listed, capture_output=True, text=True, timeout=60)
-    assert (ran.returncode, ran.stderr) == (0, "")
+    assert run(*command, input=listed).stderr == ""
 
 
 @pytest.mark.parametrize(("spec", "deployments"), [("new-network", 2), ("existing-network", 0)])
 def test_every_object_is_accepted_and_every_pod_is_restricted(spec, deployments, tmp_path):
-    synthesize((SPECS / f"{spec}.yaml").read_text(), tmp_path)
+    Directory(tmp_path).write((SPECS / f"{spec}.yaml").read_text()).synthesize()
     manifest = json.loads((tmp_path / "out/eksmith.manifest.json").read_text())
     objects = [entry["object"] for entry in manifest["kubernetes"]["objects"]]
     assert sum(item["kind"] == "Deployment" for item in objects) == deployments

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-import elsewhere
-from project import Project
+from harness import Account, Project
 
 BOTH_TYPES = "{defaults: {size: {min: 1}}, nodeGroups: {managed: {}, own: {type: selfManaged}}}"
 
@@ -63,7 +62,7 @@ def test_no_route_to_the_internet(project):
 
 def test_the_users_key_and_role_with_separate_security_groups_and_later_a_pod_network(sandbox, project):
     key = project.aws("kms").create_key()["KeyMetadata"]["Arn"]
-    role = elsewhere.role(sandbox, "their-control-plane", "eks", ["AmazonEKSClusterPolicy"])
+    role = Account(sandbox).role("their-control-plane", "eks", ["AmazonEKSClusterPolicy"])
     network = {"cidr": "172.20.0.0/16", "zones": 2, "nodeSecurityGroup": "separate"}
     spec = {"network": network, "controlPlane": {"secretsKey": key, "role": role}, "drainer": "none"}
     with made(project, BOTH_TYPES, json.dumps(spec)) as outputs:

@@ -7,8 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-import elsewhere
-from project import Project, tags
+from harness import Account, Project, tags
 
 REGION = "us-east-2"
 TYPES = {"managed": "managed", "own": "selfManaged"}
@@ -22,16 +21,14 @@ def public_key(seed):
 
 
 def launch_template(sandbox, name, **data):
-    created = sandbox.client("ec2", REGION).create_launch_template(LaunchTemplateName=name, LaunchTemplateData=data)
-    return {"id": created["LaunchTemplate"]["LaunchTemplateId"], "version": 1}
+    return {"id": Account(sandbox, REGION).launch_template(name, **data), "version": 1}
 
 
 @pytest.fixture(scope="module")
 def live(sandbox, tmp_path_factory):
-    iam, image = sandbox.client("iam"), sandbox.add_image(REGION, root_device="/dev/sda1")
-    elsewhere.role(sandbox, "kinds-nodes", path="/platform/")
-    iam.create_instance_profile(InstanceProfileName="kinds-profile")
-    iam.add_role_to_instance_profile(InstanceProfileName="kinds-profile", RoleName="kinds-nodes")
+    account, image = Account(sandbox), sandbox.add_image(REGION, root_device="/dev/sda1")
+    account.role("kinds-nodes", path="/platform/")
+    account.instance_profile("kinds-profile", "kinds-nodes")
     settings = {
         "al2023": {
             "ssh": {"publicKey": public_key(1)},

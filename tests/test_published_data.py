@@ -2,25 +2,18 @@
 
 import json
 import re
-import subprocess
 import sys
-from pathlib import Path
 
 import botocore.session
 import pytest
 from moto.iam.aws_managed_policies import aws_managed_policies_data
 
-from node import TARGET, eksmith
+from harness import ROOT, Directory, descend
+from harness.node import eksmith
+from harness.programs import run
 from permissions import exists
 
-ROOT = Path(__file__).parent.parent
 POLICIES = {policy["Path"] + name for name, policy in json.loads(aws_managed_policies_data).items()}
-
-
-def descend(node):
-    yield node
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from descend(child)
 
 
 def judge(folder):
@@ -35,14 +28,13 @@ def judge(folder):
 
 
 def test_the_generated_tables_are_current():
-    subprocess.run([sys.executable, ROOT / "xtask/generate.py", "--check"], check=True)
+    run(sys.executable, ROOT / "xtask/generate.py", "--check")
 
 
 def test_presets_name_real_actions_and_policies(tmp_path):
     source = (ROOT / "crates/eksmith-core/src/catalog/presets.rs").read_text()
     accounts = {f"apps/{name.lower()}": {"presets": [name]} for name in re.findall(r'\("(\w+)", Source::', source)}
-    ran = eksmith(["synth", "--out", tmp_path], serviceAccounts=accounts, nodeGroups={"a": {}})
-    assert ran.returncode == 0, ran.stderr.decode()
+    eksmith(["synth", "--out", tmp_path], serviceAccounts=accounts, nodeGroups={"a": {}})
     actions, policies = judge(tmp_path)
     assert {"wafv2:AssociateWebACL", "route53:GetChange"} <= actions
     assert "/service-role/AmazonEFSCSIDriverPolicy" in policies
@@ -50,7 +42,7 @@ def test_presets_name_real_actions_and_policies(tmp_path):
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.yaml")), ids=lambda path: path.stem)
 def test_examples_name_real_actions_and_policies(tmp_path, example):
-    subprocess.run([TARGET / "debug/eksmith", "synth", "--out", tmp_path, "-f", example], check=True)
+    Directory(tmp_path).run("synth", "--out", tmp_path, "-f", example)
     actions, _ = judge(tmp_path)
     assert "sts:AssumeRole" in actions
 
@@ -65,8 +57,7 @@ def test_every_eks_image_can_be_had(tmp_path):
     found = set()
     for version, some in (("1.36", groups), ("1.32", al2)):
         named = {f"g{index}": group for index, group in enumerate(some)}
-        ran = eksmith(["synth", "--out", tmp_path / version], version=version, nodeGroups=named)
-        assert ran.returncode == 0, ran.stderr.decode()
+        eksmith(["synth", "--out", tmp_path / version], version=version, nodeGroups=named)
         templates = [json.loads(path.read_text()) for path in (tmp_path / version).glob("*.template.json")]
         found |= {node["AmiType"] for node in descend(templates) if isinstance(node, dict) and "AmiType" in node}
     published = botocore.session.get_session().get_service_model("eks").shape_for("AMITypes").enum

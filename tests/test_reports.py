@@ -4,15 +4,14 @@ import base64
 import json
 import os
 import stat
-import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from account import BINARY, Account
 from eksmith_sandbox import Sandbox
 from eksmith_sandbox.kube.workloads import wait_until
 from eksmith_sandbox.names import SECRET_KEY
+from harness import EKSMITH, Account, Project, finish
 
 SPEC = """
     network: {{zones: 2}}
@@ -42,16 +41,20 @@ def sandbox():
 
 
 @pytest.fixture(scope="module")
-def account(sandbox, tmp_path_factory):
-    account = Account(sandbox, tmp_path_factory.mktemp("shop"))
-    account.image = sandbox.add_image(account.region, root_device="/dev/sdq")
+def account(sandbox):
+    return Account(sandbox)
+
+
+@pytest.fixture(scope="module")
+def project(sandbox, account, tmp_path_factory):
+    project = Project(sandbox, tmp_path_factory.mktemp("shop"))
     account.ec2.create_key_pair(KeyName="ops")
-    account.apply(SPEC.format(image=account.image), "shop")
-    return account
+    project.write_completed(SPEC.format(image=sandbox.add_image(account.region, root_device="/dev/sdq"))).apply()
+    return project
 
 
-def test_outputs_are_what_aws_has(account, sandbox):
-    outputs = account.report("outputs")
+def test_outputs_are_what_aws_has(project, account, sandbox):
+    outputs = project.report("outputs")
     cluster = account.eks.describe_cluster(name="shop")["cluster"]
     for key in ("name", "arn", "version", "endpoint"):
         assert outputs["cluster"][key] == cluster[key]
@@ -74,72 +77,71 @@ def test_outputs_are_what_aws_has(account, sandbox):
     for arn in (outputs["serviceAccounts"]["apps/web"]["roleArn"], outputs["cluster"]["drainerRoleArn"]):
         assert account.iam.get_role(RoleName=arn.rpartition("/")[2])["Role"]["Arn"] == arn
 
-    assert f"nodeGroups.web.roleArn = {managed['nodeRole']}" in account.run("outputs").stdout.splitlines()
+    assert f"nodeGroups.web.roleArn = {managed['nodeRole']}" in project.run("outputs").stdout.splitlines()
     assert not any(call.is_write for call in sandbox.calls())
 
 
-def test_status_counts_ready_nodes_and_names_what_is_missing(account, sandbox):
-    status = account.report("status")
+def test_status_counts_ready_nodes_and_names_what_is_missing(project, sandbox):
+    status = project.report("status")
     assert (status["healthy"], status["version"], status["heldBy"], status["stacks"]) == (True, "1.36", None, [])
     assert {key: group["ready"] for key, group in status["nodeGroups"].items()} == {"own_image": 1, "web": 1}
     assert status["addons"]["coredns"]["status"] == "ACTIVE"
-    assert account.run("status").stdout.startswith("Healthy: shop in eu-west-1")
+    assert project.run("status").stdout.startswith("Healthy: shop in eu-west-1")
 
-    outsider = account.report("status", env=sandbox.add_caller("outsider").env)
+    outsider = project.report("status", env=sandbox.add_caller("outsider").env)
     assert outsider["nodeGroups"]["web"]["ready"] is None
     assert "access entry" in outsider["kubernetesError"]
 
-    (account.folder / "more.yaml").write_text("nodeGroups: {later: }")
-    status = account.report("status", "-f", "eksmith.yaml", "-f", "more.yaml")
+    (project.directory / "more.yaml").write_text("nodeGroups: {later: }")
+    status = project.report("status", "-f", "eksmith.yaml", "-f", "more.yaml")
     assert (status["healthy"], status["missing"]) == (False, ["group/later"])
 
 
 def test_status_names_a_run_under_way_and_a_stack_that_failed(sandbox, tmp_path):
-    account = Account(sandbox, tmp_path)
-    account.spec("", "failing")
+    project = Project(sandbox, tmp_path, "failing").write_completed("")
     sandbox.set_time_scale(0.02)
     sandbox.fail_resource(resource_type="AWS::EC2::NatGateway")
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen([BINARY, "apply", "--yes"], cwd=tmp_path, env=sandbox.env, **quiet) as run:
-        wait_until(lambda: f"process {run.pid}" in (account.report("status")["heldBy"] or ""), "the lease")
+    with project.start("apply", "--yes") as run:
+        wait_until(lambda: f"process {run.pid}" in (project.report("status")["heldBy"] or ""), "the lease")
         sandbox.set_time_scale(0)
-    status = account.report("status")
+        finish(run, status=1)
+    status = project.report("status")
     assert (run.returncode, status["healthy"], status["heldBy"]) == (1, False, None)
     assert [(stack["part"], stack["status"]) for stack in status["stacks"]] == [("egress", "ROLLBACK_COMPLETE")]
-    assert "ROLLBACK_COMPLETE" in account.run("status").stdout
+    assert "ROLLBACK_COMPLETE" in project.run("status").stdout
 
 
-def test_without_a_cluster_there_is_one_clear_message(account):
-    (account.folder / "other.yaml").write_text("name: other")
+def test_without_a_cluster_there_is_one_clear_message(project):
+    (project.directory / "other.yaml").write_text("name: other")
     files = ("-f", "eksmith.yaml", "-f", "other.yaml")
     for command in ("outputs", "kubeconfig"):
-        assert "no cluster other in eu-west-1" in account.run(command, *files, status=1).stderr
-    assert account.report("status", *files)["status"] is None
+        assert "no cluster other in eu-west-1" in project.run(command, *files, status=1).stderr
+    assert project.report("status", *files)["status"] is None
 
 
-def test_a_settled_plan_is_cheap_and_the_same_whoever_runs_it_and_whatever_has_gone(account, sandbox):
-    account.run("plan", "--check")
+def test_a_settled_plan_is_cheap_and_the_same_whoever_runs_it_and_whatever_has_gone(project, account, sandbox):
+    project.run("plan", "--check")
     assert len(sandbox.calls()) <= 2 + 15, [call.operation for call in sandbox.calls()]
-    account.run("plan", "--check", env=sandbox.add_caller("colleague").env)
+    project.run("plan", "--check", env=sandbox.add_caller("colleague").env)
     account.ec2.delete_key_pair(KeyName="ops")
-    account.ec2.deregister_image(ImageId=account.image)
-    account.run("plan", "--check")
+    account.ec2.deregister_image(ImageId=project.spec["nodeGroups"]["own_image"]["ami"])
+    project.run("plan", "--check")
 
 
-def test_outputs_have_what_karpenter_is_installed_with(account, sandbox):
-    (account.folder / "karpenter.yaml").write_text("autoscaler: karpenter")
+def test_outputs_have_what_karpenter_is_installed_with(project, account, sandbox):
+    (project.directory / "karpenter.yaml").write_text("autoscaler: karpenter")
     files = ("-f", "eksmith.yaml", "-f", "karpenter.yaml")
-    assert account.report("outputs", *files)["karpenter"] is None
-    account.run("apply", "--yes", *files)
-    karpenter = account.report("outputs", *files)["karpenter"]
+    assert project.report("outputs", *files)["karpenter"] is None
+    project.run("apply", "--yes", *files)
+    karpenter = project.report("outputs", *files)["karpenter"]
     queue = karpenter["helmValues"]["settings"]["interruptionQueue"]
     assert sandbox.client("sqs", account.region).get_queue_url(QueueName=queue)["QueueUrl"].endswith(queue)
     role = account.iam.get_role(RoleName=karpenter["nodeRoleName"])["Role"]["Arn"]
     assert role in account.eks.list_access_entries(clusterName="shop")["accessEntries"]
-    account.run("apply", "--yes")
+    project.run("apply", "--yes")
 
 
-def test_a_stack_from_a_newer_eksmith_says_to_upgrade(account, sandbox):
+def test_a_stack_from_a_newer_eksmith_says_to_upgrade(project, account, sandbox):
     template = {
         "Resources": {"Nothing": {"Type": "AWS::CloudFormation::WaitConditionHandle"}},
         "Outputs": {"EksmithFormat": {"Value": "2"}},
@@ -148,65 +150,64 @@ def test_a_stack_from_a_newer_eksmith_says_to_upgrade(account, sandbox):
     stacks = sandbox.client("cloudformation", account.region)
     stacks.create_stack(StackName="future", TemplateBody=json.dumps(template), Tags=tags)
     stacks.get_waiter("stack_create_complete").wait(StackName="future", WaiterConfig={"Delay": 0.1})
-    (account.folder / "future.yaml").write_text("name: future")
-    assert "Upgrade eksmith" in account.run("plan", "-f", "eksmith.yaml", "-f", "future.yaml", status=1).stderr
+    (project.directory / "future.yaml").write_text("name: future")
+    assert "Upgrade eksmith" in project.run("plan", "-f", "eksmith.yaml", "-f", "future.yaml", status=1).stderr
 
 
-def test_kubeconfig_keeps_the_file_and_its_link_and_kubectl_gets_in(account, tmp_path):
+def test_kubeconfig_keeps_the_file_and_its_link_and_kubectl_gets_in(project, tmp_path):
     real, link = tmp_path / "real", tmp_path / "link"
-    account.kubectl(real, "config", "set-cluster", "lab", "--server=https://lab.example")
-    account.kubectl(real, "config", "set-credentials", "me", "--token=0123")
+    project.kubectl_with(real, "config", "set-cluster", "lab", "--server=https://lab.example")
+    project.kubectl_with(real, "config", "set-credentials", "me", "--token=0123")
     real.write_text("# Mine.\n" + real.read_text())
     real.chmod(0o644)
     link.symlink_to("real")
     listed = {"KUBECONFIG": os.pathsep.join(["", str(link), str(tmp_path / "second")])}
-    account.run("kubeconfig", env=listed)
+    project.run("kubeconfig", env=listed)
 
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link", "real"]
     assert link.is_symlink() and stat.S_IMODE(real.stat().st_mode) == 0o600
     assert real.read_text().startswith("# Mine.\n")
-    config = json.loads(account.kubectl(link, "config", "view", "--raw", "-o", "json"))
+    config = json.loads(project.kubectl_with(link, "config", "view", "--raw", "-o", "json"))
     assert {"name": "me", "user": {"token": "0123"}} in config["users"]
     assert len(config["clusters"]) == 2
-    assert len(account.kubectl(link, "get", "nodes", "-o", "name").split()) == 2
+    assert len(project.kubectl_with(link, "get", "nodes", "-o", "name").split()) == 2
     first = real.read_text()
-    account.run("kubeconfig", env=listed)
+    project.run("kubeconfig", env=listed)
     assert real.read_text() == first
 
 
-def test_kubeconfig_goes_home_or_to_standard_output(account, tmp_path):
+def test_kubeconfig_goes_home_or_to_standard_output(project, tmp_path):
     homely = {"KUBECONFIG": None, "HOME": str(tmp_path)}
     (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/eksmith").symlink_to(BINARY)
+    (tmp_path / "bin/eksmith").symlink_to(EKSMITH)
     homely["PATH"] = str(tmp_path / "bin")
-    printed = account.run("kubeconfig", "--print", env=homely).stdout
+    printed = project.run("kubeconfig", "--print", env=homely).stdout
     assert f"command: {tmp_path}/bin/eksmith" in printed and not (tmp_path / ".kube").exists()
-    account.run("kubeconfig", env=homely)
+    project.run("kubeconfig", env=homely)
     assert (tmp_path / ".kube/config").read_text() == printed
 
 
 @pytest.mark.parametrize("by", ["flag", "variable"])
-def test_kubeconfig_remembers_the_profile(account, sandbox, tmp_path, by):
+def test_kubeconfig_remembers_the_profile(project, sandbox, tmp_path, by):
     keys = f"aws_access_key_id = {sandbox.default_caller().access_key}\naws_secret_access_key = {SECRET_KEY}\n"
     (sandbox.directory / "aws-credentials").write_text(f"[prod]\n{keys}")
     keyless = {"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}
     flags, variables = (["--profile", "prod"], {}) if by == "flag" else ([], {"AWS_PROFILE": "prod"})
-    account.run("kubeconfig", "--out", tmp_path / "config", *flags, env=keyless | variables)
-    later = {name: value for name, value in sandbox.env.items() if name not in keyless}
-    assert account.kubectl(tmp_path / "config", "get", "nodes", "-o", "name", env=later)
+    project.run("kubeconfig", "--out", tmp_path / "config", *flags, env=keyless | variables)
+    assert project.kubectl_with(tmp_path / "config", "get", "nodes", "-o", "name", env=keyless)
 
 
-def test_kubeconfig_leaves_alone_what_is_not_one(account, tmp_path):
+def test_kubeconfig_leaves_alone_what_is_not_one(project, tmp_path):
     notes, pipe = tmp_path / "notes", tmp_path / "pipe"
     notes.write_text("users: [unclosed")
     os.mkfifo(pipe)
     for path in (notes, pipe, tmp_path):
-        assert "is left as it is" in account.run("kubeconfig", "--out", path, status=2).stderr
+        assert "is left as it is" in project.run("kubeconfig", "--out", path, status=2).stderr
     assert notes.read_text() == "users: [unclosed" and pipe.is_fifo()
 
 
 def test_token_needs_no_spec_and_makes_no_call(sandbox, tmp_path):
-    nowhere, command = Account(sandbox, tmp_path), ("token", "--cluster", "shop", "--region", "cn-north-1")
+    nowhere, command = Project(sandbox, tmp_path), ("token", "--cluster", "shop", "--region", "cn-north-1")
     credential = json.loads(nowhere.run(*command).stdout)
     assert sandbox.calls() == []
     assert (credential["kind"], credential["apiVersion"]) == ("ExecCredential", "client.authentication.k8s.io/v1")

@@ -4,9 +4,9 @@ import base64
 import json
 from contextlib import contextmanager
 
-import elsewhere
 from eksmith_sandbox.kube.workloads import wait_until
-from project import BINARIES, tags
+from harness import BINARIES, Account, tags
+from harness.account import first_subnets
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def whole_life(project, *overlay):
 
 
 def test_node_roles(sandbox, project):
-    legacy = elsewhere.role(sandbox, "legacy-nodes", path="/platform/")
+    legacy = Account(sandbox).role("legacy-nodes", path="/platform/")
     with whole_life(project.scenario("node-roles")) as outputs:
         roles = {key: project.managed_group(key)["nodeRole"] for key in outputs["nodeGroups"]}
         shared = "arn:aws:iam::111122223333:role/roles-demo-queue-workers"
@@ -72,7 +72,7 @@ def test_groups_by_name(project):
 
 
 def test_kubelet_on_managed(sandbox, project):
-    ids = elsewhere.network(sandbox, "eu-central-1")
+    ids = Account(sandbox, "eu-central-1").scenario_network()
     developer = sandbox.add_caller("developer").principal_arn
     with whole_life(project.scenario("kubelet-on-managed", ids)) as outputs:
         cluster, eks = project.cluster(), project.aws("eks")
@@ -112,12 +112,12 @@ def test_kubelet_on_managed(sandbox, project):
         assert [node["status"]["capacity"]["pods"] for node in project.workloads().nodes()] == ["110", "110"]
         assert "MaxPods" not in project.run("status").stdout
         (project.directory / "fewer.yaml").write_text("nodeGroups: {workers: {kubelet: {maxPods: 12}}}")
-        with project.start("status", "-f", "eksmith.yaml", "-f", "fewer.yaml") as status:
-            assert "nodes take 110 pods, and `kubelet.maxPods` is 12" in status.communicate()[0]
+        status = project.run("status", "-f", "eksmith.yaml", "-f", "fewer.yaml", status=None)
+        assert "nodes take 110 pods, and `kubelet.maxPods` is 12" in status.stdout
 
 
 def test_self_managed_cluster_whose_function_drains_before_an_instance_ends(sandbox, project, drainer_package):
-    ids = elsewhere.network(sandbox, "ap-southeast-2")
+    ids = Account(sandbox, "ap-southeast-2").scenario_network()
     admins = [sandbox.add_caller(name).principal_arn for name in ("platform-admin", "on-call")]
     project.scenario("self-managed-cluster", ids)
     assert "cargo xtask dist" in project.run("apply", "--yes", status=2).stderr
@@ -159,8 +159,8 @@ def test_self_managed_cluster_whose_function_drains_before_an_instance_ends(sand
 
 
 def test_attach_node_group(sandbox, project):
-    ids = elsewhere.network(sandbox, "us-east-1")
-    elsewhere.cluster(sandbox, "eks-cluster", "us-east-1", ids)
+    ids = Account(sandbox, "us-east-1").scenario_network()
+    Account(sandbox, "us-east-1").cluster("eks-cluster", first_subnets(ids))
     # The Pod Identity agent may serve others by now, and so it stays.
     project.scenario("attach-node-group", ids).apply()
     outputs = project.outputs()["nodeGroups"]["batch"]

@@ -6,7 +6,7 @@ import re
 import pytest
 from cfnlint import api
 
-from offline import ROOT, synthesize
+from harness import ROOT, Directory
 
 FEATURES = sorted(ROOT.glob("crates/eksmith-core/tests/synth/specs/*.yaml"))
 EXAMPLES = sorted(ROOT.glob("examples/*.yaml"))
@@ -32,7 +32,7 @@ def test_every_feature_in_every_partition(path, region, tmp_path):
     if partition == "aws-us-gov":
         # GovCloud has no Fargate for EKS, and the spec's checks say so.
         spec = re.sub(r"(?m)^fargateProfiles:\n(  .*\n)+", "", spec)
-    templates = synthesize(spec, tmp_path)
+    templates = Directory(tmp_path).write(spec).synthesize()
     assert faults(tmp_path, region) == []
     assert set(re.findall(r"arn:([\w-]+):", json.dumps(templates))) == {partition}
 
@@ -40,12 +40,12 @@ def test_every_feature_in_every_partition(path, region, tmp_path):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_examples(path, tmp_path):
     spec = path.read_text()
-    synthesize(spec, tmp_path)
+    Directory(tmp_path).write(spec).synthesize()
     assert faults(tmp_path, re.search(r"(?m)^region: *([\w-]+)", spec)[1]) == []
 
 
 def test_the_linter_sees_a_wrong_property_and_a_wrong_action(tmp_path):
-    synthesize(FEATURES[0].read_text(), tmp_path)
+    Directory(tmp_path).write(FEATURES[0].read_text()).synthesize()
     for path in tmp_path.glob("out/*.template.json"):
         text = path.read_text().replace("VPCZoneIdentifier", "VPCZoneIdentifiers")
         path.write_text(text.replace("sqs:ReceiveMessage", "sqs:Receive"))

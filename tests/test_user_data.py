@@ -9,7 +9,7 @@ from email.mime.text import MIMEText
 import pytest
 import yaml
 
-from node import SCRIPT, Linux, boot_windows, node_config, parts, user_data
+from harness.node import SCRIPT, Linux, boot_windows, node_config, parts, user_data
 
 SELF_MANAGED = {"type": "selfManaged"}
 PLACED = {"labels": {"example.com/tier": "web"}, "taints": ["gpu=yes:NoSchedule", "gpu:NoExecute"]}

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from node import TARGET, Linux, eksmith, node_config, user_data
+from harness import TOOLS
+from harness.node import Linux, eksmith, node_config, user_data
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the kubelet is a Linux program")
 
-KUBELET = TARGET / "sandbox/tools/bin/kubelet"
+KUBELET = TOOLS / "kubelet"
 HEADER = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 NOBODY = 65534
 GROUP = {
@@ -74,13 +75,13 @@ def test_it_accepts_what_al2_gives_it(tmp_path):
 )
 def test_what_it_would_refuse_is_refused_first(group, flags):
     assert complaint(flags, json.dumps(HEADER | group.get("kubelet", {}).get("config", {})))
-    assert eksmith(["validate"], nodeGroups={"a": {"type": "selfManaged"} | group}).returncode == 2
+    eksmith(["validate"], status=2, nodeGroups={"a": {"type": "selfManaged"} | group})
 
 
 def test_none_of_its_flags_is_taken_for_a_slip():
     usage = subprocess.run([KUBELET, "--help"], capture_output=True, text=True, check=True).stdout
     flags = re.findall(r"(?m)^ +(?:-., )?(--[a-z0-9-]+)", usage)
     assert len(flags) > 100
-    ran = eksmith(["validate"], nodeGroups={"a": {"kubelet": {"args": [f"{flag}=1" for flag in flags]}}})
+    ran = eksmith(["validate"], status=2, nodeGroups={"a": {"kubelet": {"args": [f"{flag}=1" for flag in flags]}}})
     assert b"bootstrap-conflict" in ran.stderr
     assert b"bad-node-setting" not in ran.stderr

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from node import SCRIPT, Linux, boot_windows, node_config, parts, user_data
+from harness.node import SCRIPT, Linux, boot_windows, node_config, parts, user_data
 
 PLAIN = [
     *"'\"\\`$%#&;:,=[]{}*!- \t\n",

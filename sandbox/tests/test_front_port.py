@@ -9,20 +9,7 @@ import pytest
 from botocore.exceptions import ConnectionClosedError
 from handmade import eventually, refused
 
-from eksmith_sandbox import Controls, Credentials, Sandbox
-
-
-@pytest.fixture(scope="module")
-def running():
-    with Sandbox() as sandbox:
-        yield sandbox
-
-
-@pytest.fixture
-def sandbox(running):
-    running.reset_faults()
-    running.reset_calls()
-    return running
+from eksmith_sandbox import Controls, Credentials
 
 
 @pytest.mark.parametrize(

@@ -8,20 +8,6 @@ import zipfile
 import pytest
 from handmade import Stack, att, eventually, network, ref, refused, resource, role
 
-from eksmith_sandbox import Sandbox
-
-
-@pytest.fixture(scope="module")
-def running():
-    with Sandbox() as sandbox:
-        yield sandbox
-
-
-@pytest.fixture
-def sandbox(running):
-    running.reset_faults()
-    return running
-
 
 def whole_network(region):
     ipv6 = {"Fn::Select": [0, {"Fn::Cidr": [{"Fn::Select": [0, att("Vpc", "Ipv6CidrBlocks")]}, 4, 64]}]}

@@ -8,9 +8,7 @@ import json
 import zipfile
 from pathlib import Path
 
-import yaml
-
-from project import Project
+from harness import Project
 
 SPECS = Path(__file__).with_name("specs")
 RECORDED = Path(__file__).with_name("recorded")
@@ -40,9 +38,6 @@ def project_of(sandbox, folder, file):
     """A directory with one of the specs, in an account that has the roles which the specs name."""
     for role in "platform", "developer":
         sandbox.add_caller(role)
-    project = Project(sandbox, folder / file)
-    text = (SPECS / f"{file}.yaml").read_text()
-    project.spec = yaml.safe_load(text)
-    (project.directory / "eksmith.yaml").write_text(text)
+    project = Project(sandbox, folder / file).write((SPECS / f"{file}.yaml").read_text())
     (project.directory / "drainer.zip").write_bytes(lambda_package())
     return project

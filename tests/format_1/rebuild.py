@@ -5,9 +5,10 @@ import re
 
 from eksmith_sandbox.kube.api import is_ready
 from eksmith_sandbox.kube.workloads import wait_until
+from harness import tag_list
 
 from . import lambda_package, template_body
-from .snapshot import as_admin, control_plane, outputs_of, scaling_group
+from .snapshot import control_plane, outputs_of, scaling_group
 
 
 class NewIds:
@@ -68,7 +69,7 @@ def create_stack(project, name, stack, parameters):
         StackName=name,
         TemplateBody=template_body(stack["template"]),
         Parameters=[{"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()],
-        Tags=[{"Key": key, "Value": value} for key, value in stack["tags"].items()],
+        Tags=tag_list(stack["tags"]),
         Capabilities=["CAPABILITY_NAMED_IAM"],
         EnableTerminationProtection=stack["protected"],
     )
@@ -92,8 +93,8 @@ def tag_scaling_group(project, outputs, tags):
 def apply_objects(project, field_manager, objects):
     for namespace in {each["metadata"].get("namespace", "default") for each in objects}:
         project.workloads(namespace)
-    (project.directory / "objects.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
-    as_admin(project, "apply", "--server-side", "--field-manager", field_manager, "-f", "objects.json")
+    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    project.kubectl_as_admin("apply", "--server-side", "--field-manager", field_manager, "-f", "-", input=listed)
 
 
 def running_instances(project):

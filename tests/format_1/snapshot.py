@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from eksmith_sandbox.names import ACCOUNT
-from project import tags
+from harness import tags
 
 from . import template_body
 
@@ -82,16 +82,11 @@ def read_group(project, outputs):
     }
 
 
-def as_admin(project, *arguments):
-    kubeconfig = project.sandbox.admin_kubeconfig(project.name, project.region)
-    return project.run("--kubeconfig", kubeconfig, *arguments, program="kubectl").stdout
-
-
 def applied_objects(project):
     """The Kubernetes objects that eksmith applied to the cluster, by field manager, with just their own fields."""
     flags = "-A", "-l", "eksmith.io/owner", "-o", "json", "--show-managed-fields"
     found = {}
-    for item in json.loads(as_admin(project, "get", OBJECT_KINDS, *flags))["items"]:
+    for item in json.loads(project.kubectl_as_admin("get", OBJECT_KINDS, *flags))["items"]:
         [entry] = [each for each in item["metadata"]["managedFields"] if each["operation"] == "Apply"]
         applied = {key: item[key] for key in ("apiVersion", "kind")} | managed_part(item, entry["fieldsV1"])
         applied["metadata"] |= {key: item["metadata"][key] for key in ("name", "namespace") if key in item["metadata"]}
@@ -125,6 +120,5 @@ def basis(state):
 
 def synthesized(project, **options):
     """The SHA-256 of each template that `synth` writes. They differ from those deployed where AWS has a say."""
-    project.run("synth", "--out", "synth", **options)
-    files = sorted(project.directory.glob("synth/*.template.json"))
-    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+    project.synthesize(**options)
+    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in project.template_files()}

@@ -1,26 +1,28 @@
 """A user's directory with a spec in it, and the real binary pointed at the sandbox."""
 
 import json
-import os
 import re
-import subprocess
-from pathlib import Path
+import textwrap
 
 import yaml
 
 from eksmith_sandbox.kube.workloads import Workloads
 from eksmith_sandbox.names import DEFAULT_REGION
 
-ROOT = Path(__file__).parents[1]
-BINARIES = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
+from .directory import Directory, lines_lacking
+from .programs import ROOT
 
 
-class Project:
+class Project(Directory):
     def __init__(self, sandbox, directory, name="shop", region=DEFAULT_REGION):
-        self.sandbox, self.directory = sandbox, Path(directory)
-        self.directory.mkdir(exist_ok=True)
+        super().__init__(directory)
+        self.sandbox = sandbox
         self.spec = {"name": name, "region": region, "version": "1.36"}
-        self.env = {"KUBECONFIG": str(self.directory / "kubeconfig"), "RUST_BACKTRACE": "0"}
+        self.env["KUBECONFIG"] = str(self.directory / "kubeconfig")
+        self._first_spec = dict(self.spec)
+
+    def inherited_env(self):
+        return self.sandbox.env
 
     @property
     def name(self):
@@ -30,41 +32,28 @@ class Project:
     def region(self):
         return self.spec["region"]
 
+    def write(self, text):
+        self.spec = yaml.safe_load(text)
+        return super().write(text)
+
+    def write_completed(self, text):
+        """Writes the text with its lines where they are, and after it the name, region, version and group it lacks."""
+        text = textwrap.dedent(text).lstrip("\n").rstrip() + "\n"
+        usual = {key: json.dumps(value) for key, value in self._first_spec.items()} | {"nodeGroups": "{a: }"}
+        if "attach:" in text:
+            del usual["version"]
+        return self.write(text + lines_lacking(text, usual))
+
     def edit(self, text):
         """Replaces top-level keys of the spec. `key: null` takes one out."""
         merged = self.spec | yaml.safe_load(text)
-        self.spec = {key: value for key, value in merged.items() if value is not None}
-        (self.directory / "eksmith.yaml").write_text(yaml.safe_dump(self.spec, sort_keys=False))
-        return self
+        kept = {key: value for key, value in merged.items() if value is not None}
+        return self.write(yaml.safe_dump(kept, sort_keys=False))
 
     def scenario(self, name, ids=None):
         """Takes a file of tests/scenarios as it is written, with real ids for those that stand in."""
         text = (ROOT / "tests" / "scenarios" / f"{name}.yaml").read_text()
-        text = re.sub(r"\b(vpc|subnet|sg)-0123456789abcdef\d\b", lambda found: ids[found[0]], text)
-        self.spec = yaml.safe_load(text)
-        (self.directory / "eksmith.yaml").write_text(text)
-        return self
-
-    def start(self, *arguments, program=BINARIES / "eksmith"):
-        return subprocess.Popen(
-            [program, *arguments],
-            cwd=self.directory,
-            env=self.sandbox.env | self.env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-
-    def run(self, *arguments, status=0, program=BINARIES / "eksmith"):
-        with self.start(*arguments, program=program) as process:
-            try:
-                stdout, stderr = process.communicate(timeout=300)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                raise AssertionError("it hung:\n" + "".join(process.communicate())) from None
-        assert process.returncode == status, stdout + stderr
-        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+        return self.write(re.sub(r"\b(vpc|subnet|sg)-0123456789abcdef\d\b", lambda found: ids[found[0]], text))
 
     def apply(self, edit=None, *flags):
         """Applies, sees that nothing is left to do, and returns the plan's text."""
@@ -74,33 +63,56 @@ class Project:
         self.run("plan", "--check")
         return shown
 
+    def refusal(self, *arguments, **options):
+        """Sees that a command ends with exit status 2 and no write, and returns what it said."""
+        self.sandbox.reset_calls()
+        said = self.run(*arguments, status=2, **options).stderr
+        assert self.writes() == []
+        return said
+
     def refused(self, edit=None, *flags):
         """Sees that an apply is refused with no write, and returns what it said. The edit is taken back."""
         before = self.spec
         if edit:
             self.edit(edit)
-        self.sandbox.reset_calls()
-        said = self.run("apply", "--yes", *flags, status=2).stderr
-        assert self.writes() == []
+        said = self.refusal("apply", "--yes", *flags)
         self.spec = before
         self.edit("{}")
         return said
+
+    def refused_here(self, text, code, says="", command=("apply", "--yes"), env=None):
+        """Sees that the text, completed, is refused at its line that ends in `# here`, and for nothing else."""
+        lines = (self.write_completed(text).directory / "eksmith.yaml").read_text().splitlines()
+        [line] = [number for number, each in enumerate(lines, 1) if each.endswith("# here")]
+        said = self.refusal(*command, env=env)
+        assert error_codes(said) == {code}, said
+        assert re.search(rf"error\[{code}\]: .*{says}.*\n *--> eksmith.yaml:{line}:", said), said
+
+    def findings(self, text, *flags, env=None):
+        """The codes that come with the plan for the text, completed. That plan may go ahead."""
+        found = self.write_completed(text).report("plan", *flags, env=env)["findings"]
+        return sorted({finding["code"] for finding in found})
 
     def destroy(self):
         return self.run("destroy", "--yes")
 
     def changes(self, *flags):
         """What a plan would do, by part."""
-        plan = json.loads(self.run("plan", "--format", "json", *flags).stdout)
-        return {change["part"]: change for change in plan["changes"]}
+        return {change["part"]: change for change in self.report("plan", *flags)["changes"]}
 
     def outputs(self):
-        return json.loads(self.run("outputs", "--format", "json").stdout)
+        return self.report("outputs")
 
     def kubectl(self, *arguments):
         """As the caller, through the kubeconfig that eksmith writes."""
         self.run("kubeconfig")
         return json.loads(self.run(*arguments, "-o", "json", program="kubectl").stdout)
+
+    def kubectl_with(self, kubeconfig, *arguments, **options):
+        return self.run("--kubeconfig", kubeconfig, *arguments, program="kubectl", **options).stdout
+
+    def kubectl_as_admin(self, *arguments, **options):
+        return self.kubectl_with(self.sandbox.admin_kubeconfig(self.name, self.region), *arguments, **options)
 
     def ready_nodes(self):
         nodes = self.kubectl("get", "nodes")["items"]
@@ -145,6 +157,14 @@ class Project:
     def attached_policies(self, role_name):
         attached = self.aws("iam").list_attached_role_policies(RoleName=role_name)["AttachedPolicies"]
         return {policy["PolicyName"] for policy in attached}
+
+
+def error_codes(said):
+    return set(re.findall(r"^error\[(.*?)\]", said, re.M))
+
+
+def tag_list(pairs):
+    return [{"Key": key, "Value": value} for key, value in pairs.items()]
 
 
 def tags(listed):

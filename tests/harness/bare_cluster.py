@@ -5,7 +5,6 @@ import base64
 import functools
 import itertools
 import json
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,8 +18,8 @@ from botocore.credentials import Credentials
 
 from eksmith_sandbox.kube import Grant, Identity, KubeCluster, Workloads
 
-TARGET = Path(__file__).parent.parent / "target"
-TOOLS = TARGET / "sandbox/tools/bin"
+from .programs import BINARIES, TOOLS, start
+
 SECRET = "dummy-secret"
 NUMBERS = itertools.count(1)
 
@@ -63,8 +62,8 @@ class BareCluster(KubeCluster):
             "AWS_ACCESS_KEY_ID": key,
             "AWS_SECRET_ACCESS_KEY": SECRET,
         } | environment
-        command = [TARGET / "debug/examples/kube", *(a if isinstance(a, str) else json.dumps(a) for a in arguments)]
-        return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+        words = (each if isinstance(each, str) else json.dumps(each) for each in arguments)
+        return start(BINARIES / "examples/kube", *words, env=environment, stderr=None)
 
     def run(self, *arguments, **options):
         return Outcome(self.spawn(*arguments, **options))

@@ -3,27 +3,28 @@
 import email
 import json
 import os
-import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
-TARGET = Path(__file__).parent.parent / "target"
-POWERSHELL = TARGET / "sandbox/tools/bin/pwsh"
+from .directory import Directory
+from .programs import TOOLS, run
+
 SCRIPT = "text/x-shellscript"
 
 
-def eksmith(arguments, **cluster):
+def eksmith(arguments, status=0, **cluster):
+    """Gives it the spec on standard input. Its output stays in bytes, so that line ends are seen as they are."""
     spec = {"name": "demo", "region": "eu-west-1", "version": "1.32"} | cluster
     text = yaml.safe_dump(spec, width=10**6)
-    command = [TARGET / "debug/eksmith", *arguments, "-f", "-"]
-    return subprocess.run(command, input=text.encode(), capture_output=True, timeout=60)
+    with tempfile.TemporaryDirectory() as folder:
+        return Directory(folder).run(*arguments, "-f", "-", input=text.encode(), text=False, status=status)
 
 
 def user_data(group, **cluster):
     ran = eksmith(["userdata", "a"], nodeGroups={"a": group}, **cluster)
-    assert ran.returncode == 0, ran.stderr.decode()
     assert b"{{resolve:" not in ran.stdout
     return ran.stdout.decode("ascii")
 
@@ -70,7 +71,7 @@ class Linux:
         for folder in ("/etc/eks", "/etc/systemd", "/opt/aws"):
             script = script.replace(str(self.root) + folder, folder).replace(folder, str(self.root) + folder)
         environment = {"PATH": f"{self.root}/bin:{os.environ['PATH']}"}
-        subprocess.run(["bash", self.write("script", script)], env=environment, check=True, timeout=60)
+        run("bash", self.write("script", script), env=environment, errors="replace")
 
     def boot(self, document):
         """Runs eksmith's own scripts, and none of the user's."""
@@ -106,6 +107,6 @@ def boot_windows(document, root):
     signal.chmod(0o755)
     (root / "boot.ps1").write_text(STAND_INS + body)
     quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
-    command = [POWERSHELL, "-NoProfile", "-NonInteractive", "-File", root / "boot.ps1"]
-    subprocess.run(command, env=os.environ | quiet, check=True, timeout=120, capture_output=True)
+    command = [TOOLS / "pwsh", "-NoProfile", "-NonInteractive", "-File", root / "boot.ps1"]
+    run(*command, env=os.environ | quiet, errors="replace")
     return json.loads((root / "called").read_text())
