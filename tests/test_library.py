@@ -1,6 +1,6 @@
 """The library's examples, run from end to end."""
 
-from project import BINARIES
+from harness import BINARIES
 
 
 def example(project, name, *flags, status=0):

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from project import BINARIES
+from harness import BINARIES
 
 # All that a line may hold.
 CALL = re.compile(
