@@ -7,8 +7,6 @@
 //!
 //! Nothing here prints, and no SDK type is part of the interface. Every function needs a Tokio runtime.
 
-#![warn(missing_docs)]
-
 mod aws;
 mod error;
 mod event;

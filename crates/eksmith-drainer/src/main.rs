@@ -3,8 +3,6 @@
 //! EventBridge calls it with each termination lifecycle action. `CLUSTER_NAME` names the cluster, and the
 //! hook's notification metadata is the drain timeout in seconds.
 
-#![warn(missing_docs)]
-
 mod action;
 
 use std::time::{Duration, SystemTime};

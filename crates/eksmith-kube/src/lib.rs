@@ -2,8 +2,6 @@
 //!
 //! Everything but [`token::mint`] is a method of [`Kube`], and is safe to repeat after a failure.
 
-#![warn(missing_docs)]
-
 mod autoscalers;
 mod aws_auth;
 mod budgets;

@@ -1,7 +1,5 @@
 //! The command line: one file for each command, and all rendering.
 
-#![warn(missing_docs)]
-
 mod commands;
 mod confirm;
 mod failure;

@@ -15,6 +15,7 @@ pub struct UserData {
 pub enum Piece {
     /// ASCII, and never holds `{{resolve:`, which CloudFormation would take for its own.
     Text(String),
+    /// A value of the live cluster, which reaches the template as a parameter.
     Cluster(ClusterAttribute),
     /// The name of the group's stack.
     StackName,

@@ -3,8 +3,12 @@ use crate::model::Version;
 /// A Kubernetes version on EKS. Dates are UTC, as `YYYY-MM-DD`, and a hint: AWS has the live list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Release {
+    /// The version that the dates are for.
     pub version: Version,
+    /// From this day EKS bills a surcharge for the version, or upgrades a cluster that has `support:
+    /// standard`.
     pub standard_support_ends: &'static str,
+    /// From this day EKS creates no cluster of the version, and upgrades those that are left.
     pub extended_support_ends: &'static str,
     /// The newest patch of the Cluster Autoscaler for this version.
     autoscaler_patch: u8,

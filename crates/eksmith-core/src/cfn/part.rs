@@ -14,9 +14,11 @@ pub enum Kind {
     Network,
     /// NAT gateways and VPC endpoints, which are made while the control plane is.
     Egress,
+    /// The CloudWatch log group that takes the control plane's logs.
     Logs,
     /// The control plane, with its role and security groups.
     Cluster,
+    /// The IAM OIDC provider that IRSA roles trust.
     Oidc,
     /// One node role, and its instance profile if a self-managed group needs one.
     NodeRole,
@@ -24,10 +26,13 @@ pub enum Kind {
     NodeAccess,
     /// Access entries of people and pipelines, spread by a hash of the principal.
     Access,
+    /// One EKS add-on and its role, keyed by the add-on's name.
     Addon,
+    /// The role of one Kubernetes service account, keyed `namespace/name`.
     ServiceAccount,
     /// The pod execution role that all Fargate profiles share.
     FargateRole,
+    /// One Fargate profile, keyed by its name in the spec.
     Fargate,
     /// The bucket for the Lambda package.
     Packages,
@@ -35,6 +40,7 @@ pub enum Kind {
     Drainer,
     /// Keyed `clusterAutoscaler` or `karpenter`.
     Autoscaler,
+    /// One node group, keyed by its name in the spec. It has a stack for each generation.
     Group,
 }
 
@@ -61,6 +67,7 @@ const KINDS: [(Kind, &str); 16] = [
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Part {
+    /// The word before the slash.
     pub kind: Kind,
     /// Empty for a kind that has one stack. Must be fit for a tag value.
     pub key: String,

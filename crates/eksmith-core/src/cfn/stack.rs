@@ -50,19 +50,33 @@ impl Stack {
 /// Something of which a cluster has only one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Shared {
-    AccessEntry { principal: String },
+    /// An access entry. EKS allows one for each principal.
+    AccessEntry {
+        /// The ARN of the role or user.
+        principal: String,
+    },
+    /// The IAM OIDC provider for the cluster's issuer.
     OidcProvider,
-    Addon { name: String },
+    /// An EKS add-on.
+    Addon {
+        /// As EKS calls it, such as `vpc-cni`.
+        name: String,
+    },
+    /// The control plane's log group, whose name EKS fixes.
     LogGroup,
 }
 
 /// The source of a parameter's value.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
+    /// An output of another part's stack, which must therefore be in place first.
     Output {
+        /// The part whose stack has the output.
         part: Part,
+        /// The output's key, one of [`output`](super::output).
         key: String,
     },
+    /// A value of the live cluster, which must therefore exist first.
     Cluster(ClusterAttribute),
     /// The Kubernetes version of the control plane or group. The planner steps it through an upgrade.
     Version,
@@ -74,7 +88,9 @@ pub enum Input {
     ZoneOfSubnet(String),
     /// Subnet ids joined by commas, narrowed to `zones` if there are any.
     Subnets {
+        /// The network's private or public subnets, or a list of ids.
         subnets: Subnets,
+        /// Zone names. Empty: every zone.
         zones: Vec<String>,
     },
     /// The id of the group's EKS image. Pinned.
@@ -102,11 +118,17 @@ pub enum Input {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ClusterAttribute {
+    /// The Kubernetes API's URL, with `https://`.
     Endpoint,
+    /// The certificates that the API server's own is checked against, in base64.
     CertificateAuthority,
+    /// The address range of Kubernetes services, IPv4 or IPv6.
     ServiceCidr,
+    /// The address of the cluster's DNS service. See [`dns_address`](crate::facts::dns_address).
     DnsAddress,
+    /// The id of the security group that EKS makes for the cluster.
     SecurityGroupId,
+    /// The id of the VPC that holds the control plane's network interfaces.
     VpcId,
     /// Without `https://`.
     OidcIssuer,

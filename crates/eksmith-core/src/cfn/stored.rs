@@ -37,9 +37,11 @@ pub fn body(template: &Value) -> String {
 
 /// Logical ids that are named outside the template that has them.
 pub mod resource {
+    /// The `AWS::EKS::Cluster` in the control plane's stack.
     pub const CLUSTER: &str = "Cluster";
     /// The EKS node group or the Auto Scaling group.
     pub const GROUP: &str = "Group";
+    /// The launch template in a group's stack, unless the group brings its own.
     pub const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 }
 
@@ -53,9 +55,11 @@ pub mod output {
     pub const PINNED_FOR: &str = "PinnedFor";
     /// Network.
     pub const VPC_ID: &str = "VpcId";
-    /// Network: these three are followed by the zone's number, from 1.
+    /// Network: a private subnet's id. The zone's number follows, from 1.
     pub const PRIVATE_SUBNET: &str = "PrivateSubnet";
+    /// Network: a public subnet's id. The zone's number follows, from 1.
     pub const PUBLIC_SUBNET: &str = "PublicSubnet";
+    /// Network: the id of a subnet for pods, with custom networking. The zone's number follows, from 1.
     pub const POD_SUBNET: &str = "PodSubnet";
     /// Cluster: the principal that created it, if it is to be an admin.
     pub const CREATOR: &str = "Creator";
@@ -71,14 +75,17 @@ pub mod output {
     pub const GROUP_NAME: &str = "GroupName";
     /// Group: `managed` or `selfManaged`.
     pub const GROUP_TYPE: &str = "GroupType";
+    /// Group: the id of the launch template that its nodes start from.
     pub const LAUNCH_TEMPLATE_ID: &str = "LaunchTemplateId";
     /// Group: joined by commas.
     pub const SECURITY_GROUP_IDS: &str = "SecurityGroupIds";
+    /// Group: the security group that opens SSH or Remote Desktop, if `ssh` names a source.
     pub const REMOTE_ACCESS_SECURITY_GROUP_ID: &str = "RemoteAccessSecurityGroupId";
     /// Packages.
     pub const BUCKET: &str = "Bucket";
     /// Karpenter.
     pub const NODE_ROLE_ARN: &str = "NodeRoleArn";
+    /// Karpenter: the SQS queue that takes interruption notices.
     pub const QUEUE_NAME: &str = "QueueName";
     /// Karpenter: joined by commas. It has [`SECURITY_GROUP_IDS`] and [`INSTANCE_PROFILE`] too.
     pub const SUBNET_IDS: &str = "SubnetIds";

@@ -6,9 +6,13 @@ const SSO_PATH: &str = "/aws-reserved/sso.amazonaws.com/";
 /// A role or user apart from its path, which plays no part in naming it.
 #[derive(Clone, Copy, Debug, Eq)]
 pub struct Identity<'a> {
+    /// As the ARN spells it, such as `aws` or `aws-cn`.
     pub partition: &'a str,
+    /// The twelve digits of the account that has it.
     pub account: &'a str,
+    /// False for a user.
     pub is_role: bool,
+    /// The last part of the ARN. Two names that differ only in case are equal.
     pub name: &'a str,
 }
 

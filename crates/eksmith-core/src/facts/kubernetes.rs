@@ -9,16 +9,24 @@ use crate::model::{Pairs, Version};
 /// Whether the caller can use the Kubernetes API.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reach {
+    /// It answers, and accepts the caller.
     Open,
+    /// It does not answer, as when the endpoint is private. The text says what went wrong.
     Unreachable(String),
+    /// It answers, but refuses the caller. The text says how.
     Denied(String),
 }
 
+/// A Kubernetes Node object.
 #[derive(Clone, Debug)]
 pub struct LiveNode {
+    /// Its name in Kubernetes, which is usually the instance's private DNS name.
     pub name: String,
+    /// The EC2 instance behind it. Absent for a node that is none, such as Fargate's.
     pub instance_id: Option<String>,
+    /// Its kubelet's version. Absent if it reports none that can be read.
     pub version: Option<Version>,
+    /// Whether its `Ready` condition is true.
     pub ready: bool,
     /// The most pods that its kubelet takes; 0 until it has said.
     pub pod_capacity: u32,
@@ -29,17 +37,22 @@ pub struct LiveNode {
 pub struct Budget {
     /// As `namespace/name`.
     pub name: String,
+    /// The instances that run the pods which it protects.
     pub instance_ids: Vec<String>,
 }
 
+/// A Cluster Autoscaler or a Karpenter that runs in the cluster, whoever installed it.
 #[derive(Clone, Debug)]
 pub struct RunningAutoscaler {
     /// As `namespace/name`.
     pub name: String,
+    /// False for a Cluster Autoscaler.
     pub is_karpenter: bool,
+    /// Its Deployment's labels, by which eksmith knows its own.
     pub labels: Pairs,
 }
 
+/// What one owner has inside Kubernetes.
 #[derive(Clone, Debug, Default)]
 pub struct KubeFacts {
     /// The objects that carry this owner's label, each with its digest annotation.
@@ -48,12 +61,17 @@ pub struct KubeFacts {
     pub mapped_roles: BTreeSet<String>,
 }
 
+/// Names one Kubernetes object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ObjectId {
+    /// As in its manifest, such as `apps/v1`.
     pub api_version: String,
+    /// As in its manifest, such as `Deployment`.
     pub kind: String,
+    /// Absent for an object that belongs to the whole cluster, such as a ClusterRole.
     pub namespace: Option<String>,
+    /// Its `metadata.name`.
     pub name: String,
 }
 

@@ -14,11 +14,13 @@ use crate::model::{Cluster, GroupKind, Pairs, Taint, Target, Version};
 /// What can be read knowing only the [`Target`].
 #[derive(Clone, Debug, Default)]
 pub struct Live {
+    /// Whose credentials did the reading.
     pub caller: Caller,
     /// This owner's stacks, by name.
     pub stacks: BTreeMap<String, LiveStack>,
     /// Other owners that have stacks on the same cluster.
     pub other_owners: BTreeSet<String>,
+    /// The EKS cluster of the spec's name, whoever made it. See [`Live::cluster_of`].
     pub cluster: Option<LiveCluster>,
     /// By the name of the group's stack. A group that was deleted by hand has no entry.
     pub groups: BTreeMap<String, LiveGroup>,
@@ -38,8 +40,10 @@ impl Live {
     }
 }
 
+/// Who the AWS credentials belong to, from STS's `GetCallerIdentity`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Caller {
+    /// The account's twelve digits.
     pub account: String,
     /// The IAM role, with its path, or the user; never a session.
     pub principal: String,
@@ -63,25 +67,33 @@ impl Caller {
     }
 }
 
+/// A CloudFormation stack that eksmith made, from `DescribeStacks`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveStack {
+    /// Its ARN, which a later stack of the same name does not share.
     pub id: String,
+    /// The part that it holds, from its `eksmith:part` tag.
     pub part: Part,
     /// As CloudFormation spells it.
     pub status: String,
     /// In seconds since 1970.
     pub created_at: i64,
-    /// When it was last written to.
+    /// When it was last written to, in seconds since 1970.
     pub changed_at: i64,
+    /// The values that it was last deployed with, by parameter name.
     pub parameters: Pairs,
+    /// By key. Empty until the stack has been created whole.
     pub outputs: Pairs,
+    /// The stack's own tags: the user's and eksmith's.
     pub tags: Pairs,
 }
 
 /// What a stack's status means for the next step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StackState {
+    /// Nothing is under way, and it can be updated.
     Settled,
+    /// CloudFormation is working on it, and takes no other change until it is done.
     Busy,
     /// Its creation or deletion failed, so it can only be deleted.
     Unusable,
@@ -90,6 +102,7 @@ pub enum StackState {
 }
 
 impl LiveStack {
+    /// What its status means for the next step.
     pub fn state(&self) -> StackState {
         match self.status.as_str() {
             "CREATE_FAILED" | "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" | "DELETE_FAILED"
@@ -116,31 +129,46 @@ impl LiveStack {
     }
 }
 
+/// An EKS cluster, from `DescribeCluster`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveCluster {
+    /// Also names the cluster's entries in a kubeconfig.
     pub arn: String,
+    /// As EKS spells it, such as `CREATING` or `ACTIVE`.
     pub status: String,
+    /// The control plane's version, which EKS may have raised by itself when support ended.
     pub version: Version,
+    /// The Kubernetes API's URL. Empty while the cluster is being created.
     pub endpoint: String,
     /// In base64.
     pub certificate_authority: String,
+    /// The address range of Kubernetes services. Absent until EKS has chosen it.
     pub service_cidr: Option<IpNet>,
+    /// The security group that EKS made for the cluster. Empty until it has.
     pub security_group_id: String,
+    /// The VPC that holds the control plane's network interfaces.
     pub vpc_id: String,
+    /// The subnets in which EKS may put those interfaces.
     pub subnet_ids: Vec<String>,
     /// With `https://`.
     pub oidc_issuer: String,
     /// False when the aws-auth ConfigMap is the only way in.
     pub access_entries: bool,
+    /// From where the Kubernetes API can be reached.
     pub endpoint_access: EndpointAccess,
+    /// The log types that are sent to CloudWatch, as EKS spells them.
     pub logs: BTreeSet<String>,
+    /// Whether EKS refuses to delete the cluster.
     pub deletion_protection: bool,
 }
 
+/// From where a live cluster's Kubernetes API can be reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EndpointAccess {
+    /// From the internet, by the addresses in `public_cidrs`.
     pub public: bool,
+    /// From inside the VPC.
     pub private: bool,
     /// Means nothing while `public` is false.
     pub public_cidrs: BTreeSet<String>,
@@ -184,34 +212,47 @@ pub fn dns_address(service_cidr: IpNet) -> std::net::IpAddr {
     }
 }
 
+/// One generation of a node group, as EKS and Auto Scaling report it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LiveGroup {
+    /// Whether EKS manages it.
     pub kind: GroupKind,
+    /// The name of the EKS node group or the Auto Scaling group, not the key in the spec.
     pub name: String,
+    /// The ARN of the EKS node group or the Auto Scaling group.
     pub arn: String,
     /// EKS's status. A self-managed group is `ACTIVE` unless it is being deleted.
     pub status: String,
     /// EKS's health issues, as `Code: message`.
     pub issues: Vec<String>,
+    /// The fewest nodes that it may have.
     pub min: u32,
+    /// The most nodes that it may have.
     pub max: u32,
     /// The Auto Scaling group's, which is what autoscalers move.
     pub desired: u32,
     /// Of a managed group.
     pub version: Option<Version>,
+    /// The Kubernetes labels that EKS gives a managed group's nodes. Empty for a self-managed group.
     pub labels: Pairs,
+    /// The taints that EKS gives a managed group's nodes. Empty for a self-managed group.
     pub taints: BTreeSet<Taint>,
+    /// The tags of the EKS node group. Those of the Auto Scaling group are in `asg_tags`.
     pub tags: Pairs,
     /// Absent while EKS is still making it.
     pub asg_name: Option<String>,
+    /// All tags of the Auto Scaling group, whoever set them.
     pub asg_tags: Pairs,
     /// Those that are not on their way out.
     pub instances: Vec<LiveInstance>,
 }
 
+/// One EC2 instance of a group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LiveInstance {
+    /// Such as `i-0a1b2c3d4e5f67890`.
     pub id: String,
+    /// The name of its zone.
     pub zone: String,
     /// It runs another launch template version than its group's, or a type that the group no longer lists.
     pub outdated: bool,

@@ -36,6 +36,7 @@ pub struct Survey {
     pub packages: Table<Option<PathBuf>, Option<Package>>,
     /// What this owner has in Kubernetes. Absent if the API is out of reach or closed to the caller.
     pub kubernetes: Table<(), Option<KubeFacts>>,
+    /// By subnet id.
     pub subnets: Table<String, Option<SubnetFacts>>,
     /// A VPC's address ranges.
     pub vpc_ranges: Table<String, Option<Vec<IpNet>>>,
@@ -45,16 +46,20 @@ pub struct Survey {
     pub routes: Table<String, Routes>,
     /// By VPC.
     pub endpoints: Table<String, Vec<VpcEndpoint>>,
+    /// By security group id.
     pub security_groups: Table<String, Option<SecurityGroup>>,
     /// The VPC of a target group, by its ARN.
     pub target_groups: Table<String, Option<String>>,
 
     /// The names of the zones that offer an instance type.
     pub offerings: Table<String, BTreeSet<String>>,
+    /// By image id.
     pub images: Table<String, Option<ImageFacts>>,
     /// By id and version.
     pub launch_templates: Table<(String, u32), Option<LaunchTemplate>>,
+    /// Whether an EC2 key pair exists, by name.
     pub key_pairs: Table<String, bool>,
+    /// Whether a placement group exists, by name.
     pub placement_groups: Table<String, bool>,
 
     /// By name.
@@ -74,13 +79,16 @@ pub struct Survey {
     pub key_policies: Table<String, Value>,
     /// The principals that hold a grant, by the key's ARN.
     pub key_grantees: Table<String, BTreeSet<String>>,
+    /// The KMS key that EBS uses in this account and region when a volume names none.
     pub default_volume_key: Table<(), String>,
+    /// Whether the account has EBS encryption by default, which no volume can opt out of.
     pub volumes_always_encrypted: Table<(), bool>,
 
     /// The versions that EKS offers, each with whether it is in extended support.
     pub versions: Table<(), BTreeMap<Version, bool>>,
     /// By add-on name and version.
     pub addon_configurations: Table<(String, String), Option<AddonConfiguration>>,
+    /// The names of the add-ons that the cluster has, whoever installed them.
     pub addons: Table<(), BTreeSet<String>>,
     /// The principals that have one.
     pub access_entries: Table<(), BTreeSet<String>>,
@@ -88,6 +96,7 @@ pub struct Survey {
     pub access_entry_types: Table<String, Option<String>>,
     /// As `namespace/name`.
     pub pod_identities: Table<(), BTreeSet<String>>,
+    /// EKS's checks of whether the cluster is ready for an upgrade.
     pub insights: Table<(), Vec<Insight>>,
     /// The names of all that the cluster has.
     pub managed_groups: Table<(), BTreeSet<String>>,
@@ -96,8 +105,12 @@ pub struct Survey {
     /// The tags of each, by name.
     pub fargate_profiles: Table<(), BTreeMap<String, Pairs>>,
 
+    /// Whether the caller can use the Kubernetes API.
     pub reach: Table<(), Reach>,
+    /// Every node that Kubernetes knows, of any group or none.
     pub nodes: Table<(), Vec<LiveNode>>,
+    /// The disruption budgets that allow no eviction at the moment.
     pub budgets: Table<(), Vec<Budget>>,
+    /// The autoscalers that run in the cluster.
     pub autoscalers: Table<(), Vec<RunningAutoscaler>>,
 }

@@ -21,8 +21,11 @@ pub enum Severity {
 pub struct Code {
     /// The name that scripts may rely on.
     pub id: &'static str,
+    /// Whether a finding of this kind stops a run.
     pub severity: Severity,
+    /// What is wrong, in general words. A finding's message has the particulars.
     pub cause: &'static str,
+    /// The way out that a finding shows unless it has a better one.
     pub remedy: &'static str,
 }
 
@@ -99,12 +102,14 @@ pub struct Span {
     pub file: usize,
     /// Byte offsets into its text.
     pub start: usize,
+    /// The offset of the first byte after the stretch.
     pub end: usize,
 }
 
 /// Something wrong, or worth knowing, about a spec.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
+    /// Which kind of finding it is, and so how severe.
     pub code: &'static Code,
     /// The setting concerned. Where it was not written, its nearest written ancestor is shown.
     pub path: KeyPath,
@@ -127,6 +132,7 @@ impl Finding {
         Self { help: help.into(), ..self }
     }
 
+    /// Whether it stops a run, as a warning or a skipped check does not.
     pub fn is_error(&self) -> bool {
         self.code.severity == Severity::Error
     }

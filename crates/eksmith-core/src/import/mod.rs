@@ -62,8 +62,15 @@ impl Imported {
 /// Why a file gives no spec at all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    /// The file is not valid YAML or HCL.
     #[error("line {line}: {message}")]
-    Syntax { line: usize, message: String },
+    Syntax {
+        /// Where the parser stopped, from 1.
+        line: usize,
+        /// What the parser says.
+        message: String,
+    },
+    /// The file parses, but is not one of the formats that can be imported.
     #[error(
         "this is none of the formats that can be imported: an eksctl ClusterConfig, the inputs of the Terraform \
          module aws-eks-unmanaged-node-group, or the configuration of the cfndsl component eks-cluster"

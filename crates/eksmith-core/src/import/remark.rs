@@ -20,11 +20,13 @@ pub enum Kind {
 /// One thing to know about an import.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Remark {
+    /// Any kind but a note makes the import incomplete.
     pub kind: Kind,
     /// The line of the source, if it comes from one.
     pub line: Option<usize>,
     /// The setting: in the source if it was left out, and else in the result.
     pub key: String,
+    /// What happened to the setting and what to do about it, on one line.
     pub message: String,
 }
 

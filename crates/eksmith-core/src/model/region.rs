@@ -9,12 +9,16 @@ pub struct Region(pub String);
 /// A set of regions with its own ARNs and host names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Partition {
+    /// `aws`: the commercial regions.
     Aws,
+    /// `aws-cn`: the regions whose names start with `cn-`.
     China,
+    /// `aws-us-gov`: the regions whose names start with `us-gov-`.
     GovCloud,
 }
 
 impl Region {
+    /// The partition that the region is in, going by its name.
     pub fn partition(&self) -> Partition {
         match &self.0 {
             name if name.starts_with("cn-") => Partition::China,

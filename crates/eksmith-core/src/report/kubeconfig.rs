@@ -16,8 +16,11 @@ const CURRENT: &str = "current-context";
 /// The program that kubectl runs for a token.
 #[derive(Clone, Debug)]
 pub struct TokenCommand {
+    /// A path, or a name that kubectl looks up in `PATH`.
     pub program: String,
+    /// One word to an item, since no shell reads them.
     pub args: Vec<String>,
+    /// Variables that it gets beside kubectl's own, such as `AWS_PROFILE`.
     pub env: Pairs,
 }
 

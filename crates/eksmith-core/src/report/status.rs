@@ -12,13 +12,17 @@ use crate::model::{Cluster, GroupKind, Region, Version};
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
+    /// The cluster's name in EKS.
     pub name: String,
+    /// The region that the spec names.
     pub region: Region,
+    /// The account of the credentials that did the reading.
     pub account: String,
     /// The control plane and all that the spec lists exist, and nothing is in trouble.
     pub healthy: bool,
     /// The control plane's, as EKS spells it. Absent if there is none.
     pub status: Option<String>,
+    /// The control plane's. Absent if there is none.
     pub version: Option<Version>,
     /// The run that is writing to the cluster.
     pub held_by: Option<String>,
@@ -26,6 +30,7 @@ pub struct Status {
     pub kubernetes_error: Option<String>,
     /// Each group's newest generation.
     pub node_groups: BTreeMap<String, GroupStatus>,
+    /// Those of the spec's add-ons that are installed, by name.
     pub addons: BTreeMap<String, AddonStatus>,
     /// Groups and add-ons that the spec lists and AWS lacks.
     pub missing: Vec<Part>,
@@ -37,20 +42,28 @@ pub struct Status {
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GroupStatus {
+    /// The name of the EKS node group or the Auto Scaling group.
     pub name: String,
+    /// Whether EKS manages it. Serialized as `type`, like the spec's key.
     #[serde(rename = "type")]
     pub kind: GroupKind,
+    /// EKS's status. A self-managed group is `ACTIVE` unless it is being deleted.
     pub status: String,
     /// Of its kubelets or, where those are not known, EKS's for a managed group.
     pub versions: BTreeSet<Version>,
+    /// The fewest nodes that it may have.
     pub min: u32,
+    /// How many nodes it is asked for now, which an autoscaler may have changed.
     pub desired: u32,
+    /// The most nodes that it may have.
     pub max: u32,
+    /// How many instances it has, less those on their way out.
     pub instances: usize,
-    /// Absent without the Kubernetes API.
+    /// How many of them are Ready nodes. Absent without the Kubernetes API.
     pub ready: Option<usize>,
     /// The instances that the next `apply` replaces.
     pub outdated: usize,
+    /// EKS's health issues, and any limit on pods that differs from the spec's, as `Code: message`.
     pub issues: Vec<String>,
     /// Older generations that are still there.
     pub replaces: Vec<GroupStatus>,
@@ -59,8 +72,11 @@ pub struct GroupStatus {
 /// A stack that is not at rest.
 #[derive(Clone, Debug, Serialize)]
 pub struct StackStatus {
+    /// The stack's name in CloudFormation.
     pub name: String,
+    /// The part of the cluster that it holds.
     pub part: Part,
+    /// As CloudFormation spells it, such as `UPDATE_IN_PROGRESS`.
     pub status: String,
 }
 

@@ -40,6 +40,7 @@ use crate::model::Cluster;
 pub struct Source {
     /// What messages call it.
     pub name: String,
+    /// The file's YAML. It may have a byte order mark and CRLF line ends.
     pub text: String,
     /// What paths in it are relative to.
     pub dir: PathBuf,

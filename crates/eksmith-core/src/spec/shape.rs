@@ -11,8 +11,15 @@ pub enum Shape {
     Text,
     /// A boolean, quoted or not.
     Flag,
-    /// A scalar of a fixed form: its name, its pattern, and the schema of the bare numbers that fit.
-    Form { name: &'static str, pattern: &'static str, number: Option<Value> },
+    /// A scalar of a fixed form, such as a duration.
+    Form {
+        /// What messages call it, in words that follow "expected".
+        name: &'static str,
+        /// A regular expression that its text matches.
+        pattern: &'static str,
+        /// The JSON Schema of the bare numbers that fit. Absent if none does.
+        number: Option<Value>,
+    },
     /// One of a closed set.
     Words(Vec<&'static str>),
     /// A list, or one item alone.
@@ -34,16 +41,22 @@ pub enum Shape {
 /// A map with fixed keys.
 #[derive(Clone, Debug)]
 pub struct Section {
+    /// Its key under `definitions` in the JSON Schema, such as `NodeGroup`.
     pub name: &'static str,
+    /// What it is for, from the doc comment of the type that reads it.
     pub description: String,
+    /// Its keys, in the order of the spec reference.
     pub fields: Vec<Field>,
 }
 
 /// One fixed key.
 #[derive(Clone, Debug)]
 pub struct Field {
+    /// As a spec spells it, such as `instanceTypes`.
     pub key: &'static str,
+    /// What it means and what its default is, in Markdown.
     pub description: String,
+    /// What its value must look like.
     pub shape: Shape,
 }
 

@@ -12,119 +12,167 @@ use crate::model::{Pairs, Size, Taint, Update};
 /// One action, which starts as soon as those before it are done.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
+    /// The part of the cluster that it changes.
     pub part: Part,
     /// What it does, such as `create group/workers`.
     pub title: String,
     /// Positions in the plan, all before this step's own.
     pub after: Vec<usize>,
+    /// What to do, with all that is needed to do it.
     pub action: Action,
 }
 
+/// What one step does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Action {
+    /// Creates a stack, and waits until CloudFormation is done.
     CreateStack(Deployment),
     /// Through a change set. Stops at a replacement or removal of a resource that `may_lose` does not list.
     UpdateStack {
+        /// The stack's new state.
         deployment: Deployment,
+        /// The logical ids of the resources that the plan expects to be replaced or removed.
         may_lose: BTreeSet<String>,
     },
     /// Lifts termination protection first. A stack that is already gone is no fault.
     DeleteStack {
+        /// The stack's name.
         stack: String,
     },
     /// Finishes a rollback that failed.
     ContinueRollback {
+        /// The name of the stack, which is in `UPDATE_ROLLBACK_FAILED`.
         stack: String,
     },
 
     /// Waits until as many nodes are Ready as the group's desired size. Unless `required`, a Kubernetes API
     /// that is out of reach or closed to the caller is only noted, and instances in service will do.
     AwaitReady {
+        /// The group whose nodes are awaited.
         group: GroupRef,
+        /// Gives the time that they have.
         update: Update,
+        /// Whether the step fails without the Kubernetes API.
         required: bool,
     },
     /// Sets the bounds, and the desired size by [`Size::settle`], through the service's own call. Nodes that
     /// have to go are drained first and ended by id.
     Resize {
+        /// The group whose size changes.
         group: GroupRef,
+        /// The size that the spec gives it.
         size: Size,
+        /// How to drain the nodes that go.
         update: Update,
     },
     /// Makes a managed group's labels and taints just these, and gives it these tags.
     MendManagedGroup {
+        /// The group that someone has changed by hand.
         group: GroupRef,
+        /// All the labels that it is to have. Others are removed.
         labels: Pairs,
+        /// All the taints that it is to have. Others are removed.
         taints: BTreeSet<Taint>,
+        /// Tags that are added or put right. Others stay.
         tags: Pairs,
     },
     /// Tags the group's Auto Scaling group, without propagation.
     TagAutoScalingGroup {
+        /// The group whose Auto Scaling group is tagged.
         group: GroupRef,
+        /// Tags that are added or given another value.
         set: Pairs,
+        /// The keys of the tags that go.
         remove: BTreeSet<String>,
     },
     /// Replaces a self-managed group's outdated instances in batches: add, wait for Ready, drain, terminate.
     Roll {
+        /// The group whose launch template or instance types have changed.
         group: GroupRef,
+        /// The size that the spec gives it.
         size: Size,
+        /// The batch, the pause and the timeouts.
         update: Update,
     },
     /// Stops a group from launching instances, and marks it as paused.
     Freeze {
+        /// A group that is about to be drained and deleted.
         group: GroupRef,
         /// Cordons its nodes too. Every plan says true, and saved plans of format 1 hold the field.
         cordon: bool,
     },
     /// Undoes [`Action::Freeze`] and [`Action::Drain`] for a group that stays after all.
     Thaw {
+        /// The group that an earlier run left frozen.
         group: GroupRef,
     },
     /// Drains every node of a frozen group, in batches.
     Drain {
+        /// A group that is about to be deleted.
         group: GroupRef,
+        /// The batch, the pause and the time that pods have to leave.
         update: Update,
     },
     /// Removes the termination hook, so that deleting the group waits for no drainer.
     ReleaseHook {
+        /// A self-managed group that is about to be deleted.
         group: GroupRef,
     },
 
+    /// Puts back the control plane's logging after a change by hand, through EKS's own call.
     MendLogging {
+        /// The log types to send, as EKS spells them. All others are turned off.
         logs: BTreeSet<String>,
     },
+    /// Puts back the endpoint's access after a change by hand, through EKS's own call.
     MendEndpoint {
+        /// What the spec says.
         access: EndpointAccess,
     },
+    /// Sets the retention of a control plane's log group that no stack holds.
     SetLogRetention {
+        /// How long CloudWatch keeps the logs.
         days: u32,
     },
+    /// Puts the Lambda drainer's zip file in S3, where CloudFormation reads it.
     UploadPackage {
+        /// The bucket's name, which may not be known until its stack is created.
         bucket: Binding,
+        /// The file, and its key in the bucket.
         package: Package,
     },
+    /// Deletes every object of the packages' bucket, since S3 deletes only an empty one.
     EmptyBucket {
+        /// The bucket's name.
         bucket: String,
     },
 
     /// Server-side apply. A namespace that is missing is made first.
     ApplyObjects {
+        /// Whole manifests.
         objects: Vec<Value>,
+        /// A string in `objects` that is one of these keys is replaced by the key's value.
         fill: BTreeMap<String, Binding>,
     },
     /// Deletes the objects. A ServiceAccount whose name does not start with `eksmith-` is the user's, and
     /// only loses eksmith's fields.
     RemoveObjects {
+        /// Objects that carry this owner's label and that the spec no longer asks for.
         objects: Vec<ObjectId>,
     },
     /// Adds a role to the aws-auth ConfigMap.
     MapRole {
+        /// The role's ARN, which may not be known until its stack is created.
         role: Binding,
+        /// The name that Kubernetes sees, in which the authenticator fills in `{{EC2PrivateDNSName}}`.
         username: String,
+        /// The Kubernetes groups that it joins, such as `system:nodes`.
         groups: Vec<String>,
     },
+    /// Takes a role out of the aws-auth ConfigMap, and leaves the other entries as they are.
     UnmapRole {
+        /// The role's ARN.
         role: String,
     },
 
@@ -137,6 +185,7 @@ pub enum Action {
     /// Deletes the detached network interfaces that are provably the cluster's. With `security_groups`, also
     /// the groups that it made outside any stack.
     SweepNetwork {
+        /// Whether to delete those security groups too.
         security_groups: bool,
     },
     /// Reports what outlives the cluster: its volumes, and a log group that no stack holds.
@@ -165,9 +214,13 @@ impl Action {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Deployment {
+    /// The stack's name.
     pub stack: String,
+    /// The whole template. [`body`](crate::cfn::body) gives the text that is sent.
     pub template: Value,
+    /// Each parameter's value, or where to read it when the step starts.
     pub parameters: BTreeMap<String, Binding>,
+    /// The stack's own tags, which CloudFormation hands on to its resources.
     pub tags: Pairs,
     /// Created with termination protection.
     pub protected: bool,

@@ -17,12 +17,15 @@ pub use summary::*;
 pub struct Plan {
     /// [`crate::cfn::FORMAT`], for saved plans.
     pub format: u32,
+    /// The cluster, and the share of it, that the plan is for.
     pub target: Target,
+    /// The account that it was made in, and the only one that it may be applied in.
     pub account: String,
     /// A digest of the live state that it was made from. See [`basis`](crate::plan::basis).
     pub basis: String,
     /// The steps in an operator's terms.
     pub changes: Vec<Change>,
+    /// What is done, each after the steps that it names. Empty if there is nothing to do.
     pub steps: Vec<Step>,
 }
 

@@ -11,15 +11,19 @@ use crate::model::Pairs;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Change {
+    /// The part that changes, such as `group/workers`.
     pub part: Part,
+    /// The weightiest thing that happens to it.
     pub effect: Effect,
     /// How many nodes are made, rolled, replaced or removed.
     pub nodes: u32,
     /// How many running nodes are drained.
     pub drains: u32,
+    /// The spec's keys whose values differ from those on record in its stack.
     pub settings: Vec<SettingChange>,
     /// What was changed behind eksmith's back, and is put right.
     pub drift: Vec<String>,
+    /// What else an operator should know before agreeing, one sentence to an item.
     pub notes: Vec<String>,
     /// Disruption budgets, as `namespace/name`, that would block the drain as things stand.
     pub blocking_budgets: Vec<String>,
@@ -38,21 +42,30 @@ impl Change {
     }
 }
 
-/// In order of weight.
+/// What happens to a part, from the least to the most weighty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Effect {
+    /// It is changed, and its nodes keep running.
     InPlace,
+    /// The group stays, and its nodes are replaced.
     Roll,
+    /// A new one is made, and then the old one is deleted.
     Replace,
+    /// It does not exist yet, and is made.
     Create,
+    /// It is deleted, and nothing takes its place.
     Remove,
 }
 
+/// One key of the spec whose value differs from the one on record.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SettingChange {
+    /// With dots, such as `network.nat`.
     pub key: String,
+    /// The value on record, or its digest if it is long. Absent if the key was not set.
     pub from: Option<String>,
+    /// The spec's value, or its digest if it is long. Absent if the key is no longer set.
     pub to: Option<String>,
 }
 

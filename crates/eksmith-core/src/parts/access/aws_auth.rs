@@ -15,7 +15,9 @@ pub struct RoleMapping {
     pub output: &'static str,
     /// The ARN, if the role was made elsewhere.
     pub role: Option<String>,
+    /// The name that Kubernetes sees, in which the authenticator fills in values such as the node's name.
     pub username: String,
+    /// The Kubernetes groups that the role joins, such as `system:nodes`.
     pub groups: Vec<String>,
 }
 
