@@ -2,17 +2,18 @@
 
 use super::amazon_linux::{self, BOOTSTRAP_SCRIPT, write_file};
 use super::arguments::{self, KUBELET_FLAGS};
-use super::node::{Join, Node};
-use super::shape::OURS;
-use super::shape::Shape::{self, Closed, OneOf, Text};
+use super::expected::Expected::{self, Closed, OneOf, Text};
+use super::expected::OURS;
+use super::node_setup::{Join, NodeSetup};
 use super::{kubelet, mime, quote};
 use crate::finding::Finding;
 use crate::model::IpFamily;
 
 const CONFIG_DIR: &str = "/etc/eksmith/kubelet";
 
-/// bootstrap.sh passes over an option that it does not know.
-const OPTIONS: Shape = Closed(&[
+/// The options that make sense with containerd in a region. bootstrap.sh passes over one that it does not
+/// know. See awslabs/amazon-eks-ami, branch al2, templates/al2/runtime/bootstrap.sh.
+const OPTIONS: Expected = Closed(&[
     ("--apiserver-endpoint --b64-cluster-ca --ip-family --service-ipv4-cidr --service-ipv6-cidr", OURS),
     ("--kubelet-extra-args", KUBELET_FLAGS),
     ("--container-runtime", OneOf("containerd")),
@@ -25,7 +26,7 @@ const OPTIONS: Shape = Closed(&[
     ),
 ]);
 
-pub(super) fn render(node: &Node) -> String {
+pub(super) fn render(node: &NodeSetup) -> String {
     let (flags, config) = kubelet::overrides(node, CONFIG_DIR);
     // Either way they end up in a systemd unit, where `%` starts a specifier.
     let flags = flags.replace('%', "%%");
@@ -41,7 +42,7 @@ pub(super) fn render(node: &Node) -> String {
     mime::write(&parts)
 }
 
-fn bootstrap(node: &Node, join: &Join, flags: &str) -> String {
+fn bootstrap(node: &NodeSetup, join: &Join, flags: &str) -> String {
     let (family, range) = match join.ip_family {
         IpFamily::Ipv4 => ("ipv4", "--service-ipv4-cidr"),
         IpFamily::Ipv6 => ("ipv6", "--service-ipv6-cidr"),
@@ -61,15 +62,16 @@ fn bootstrap(node: &Node, join: &Join, flags: &str) -> String {
     command + "\n"
 }
 
-/// EKS passes flags of its own, `--max-pods` among them, and the last one wins. So ours go at the end of the
-/// unit that bootstrap.sh installs. AL2 gets no new images, so that file no longer changes.
+/// EKS passes flags of its own, `--max-pods` among them (eksctl-io/eksctl#5134), and the last one wins. So
+/// ours go at the end of the unit that bootstrap.sh installs. AL2 gets no new images, so that file no longer
+/// changes.
 fn flags_after_those_of_eks(flags: &str) -> String {
     let drop_in = format!("[Service]\nEnvironment='EKSMITH_KUBELET_ARGS={flags}'\n");
     write_file("/etc/systemd/system/kubelet.service.d/90-eksmith.conf", "644", &drop_in)
         + "sed -i 's/$KUBELET_EXTRA_ARGS/& $EKSMITH_KUBELET_ARGS/' /etc/eks/containerd/kubelet-containerd.service\n"
 }
 
-pub(super) fn check(node: &Node) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     let mut findings = amazon_linux::check(node);
     findings.extend(arguments::check(node, "bootstrap.sh", &OPTIONS));
     if !node.settings.is_empty() {

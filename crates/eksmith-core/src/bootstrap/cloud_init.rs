@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
-use super::mime::{self, Part};
-use super::node::mended;
+use super::mime::{self, MimePart};
+use super::node_setup::mended;
 
 pub(super) const SCRIPT: &str = "text/x-shellscript";
 pub(super) const NODE_CONFIG: &str = "application/node.eks.aws";
 const CLOUD_CONFIG: &str = "text/cloud-config";
 
-/// The first lines by which cloud-init knows a document, each before any that is a prefix of it.
+/// The first lines by which cloud-init knows a document, each before any that is a prefix of it. From
+/// canonical/cloud-init, `INCLUSION_TYPES_MAP` in cloudinit/handlers.
 const FIRST_LINES: [(&str, &str); 8] = [
     ("#!", SCRIPT),
     ("#cloud-boothook", "text/cloud-boothook"),
@@ -29,15 +30,16 @@ pub(super) fn executable(script: &str) -> String {
     if trimmed.starts_with("#!") { trimmed.into() } else { format!("#!/bin/bash\n{script}") }
 }
 
-/// The parts of `document`, or what is wrong with it. They come flat, since nodeadm reads no nested ones.
-pub(super) fn parts(document: &str) -> Result<Vec<Part>, String> {
+/// The parts of `document`, or what is wrong with it. They come flat, since nodeadm reads no nested ones. See
+/// awslabs/amazon-eks-ami, nodeadm/internal/configprovider/mime.go.
+pub(super) fn parts(document: &str) -> Result<Vec<MimePart>, String> {
     if mime::is_document(document) {
         return mime::read(document.trim_start())?.into_iter().map(made_ready).collect();
     }
-    Ok(vec![made_ready(Part::new("text/plain", document))?])
+    Ok(vec![made_ready(MimePart::new("text/plain", document))?])
 }
 
-fn made_ready(part: Part) -> Result<Part, String> {
+fn made_ready(part: MimePart) -> Result<MimePart, String> {
     let Ok(text) = str::from_utf8(&part.body) else { return Ok(part) };
     let text = mended(text);
     let declared = FIRST_LINES.iter().find(|(start, _)| text.trim_start().starts_with(start));
@@ -59,5 +61,5 @@ fn made_ready(part: Part) -> Result<Part, String> {
         script if script.starts_with(SCRIPT) => (script, executable(&text)),
         other => (other, text),
     };
-    Ok(Part { merge_type: part.merge_type.clone(), ..Part::new(media_type, body) })
+    Ok(MimePart { merge_type: part.merge_type.clone(), ..MimePart::new(media_type, body) })
 }

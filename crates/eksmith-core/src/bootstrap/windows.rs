@@ -1,9 +1,9 @@
 //! Windows: one block of PowerShell, which calls Start-EKSBootstrap.ps1 unless EKS does.
 
 use super::arguments::{self, KUBELET_FLAGS};
-use super::node::{Join, Node, Signal};
-use super::shape::OURS;
-use super::shape::Shape::{self, Closed, OneOf, Text};
+use super::expected::Expected::{self, Closed, OneOf, Text};
+use super::expected::OURS;
+use super::node_setup::{Join, NodeSetup, Signal};
 use super::{kubelet, quote};
 use crate::cfn::resource;
 use crate::finding::Finding;
@@ -13,7 +13,8 @@ const BOOTSTRAP_SCRIPT: &str = "Start-EKSBootstrap.ps1";
 const FOLDER: &str = r"C:\ProgramData\eksmith";
 const LIST_OPTION: &str = "-ExcludedSnatCIDRs";
 
-const OPTIONS: Shape = Closed(&[
+/// The script's parameters. EKS User Guide, "Create nodes with optimized Windows AMIs".
+const OPTIONS: Expected = Closed(&[
     ("-APIServerEndpoint -Base64ClusterCA -EKSClusterName -ServiceCIDR", OURS),
     ("-KubeletExtraArgs", KUBELET_FLAGS),
     ("-ContainerRuntime", OneOf("containerd")),
@@ -21,7 +22,7 @@ const OPTIONS: Shape = Closed(&[
     (LIST_OPTION, Text),
 ]);
 
-pub(super) fn render(node: &Node) -> String {
+pub(super) fn render(node: &NodeSetup) -> String {
     let mut commands = node.before.as_deref().map(|script| run("before", script)).unwrap_or_default();
     if let Some(join) = &node.join {
         commands += &bootstrap(node, join);
@@ -32,7 +33,7 @@ pub(super) fn render(node: &Node) -> String {
     if commands.is_empty() { commands } else { format!("<powershell>\n{commands}</powershell>\n") }
 }
 
-fn bootstrap(node: &Node, join: &Join) -> String {
+fn bootstrap(node: &NodeSetup, join: &Join) -> String {
     let (flags, config) = kubelet::overrides(node, &format!(r"{FOLDER}\kubelet"));
     let mut commands = config.map(|text| write_file(r"kubelet\50-eksmith.conf", &text)).unwrap_or_default();
     let ours = [
@@ -51,13 +52,14 @@ fn bootstrap(node: &Node, join: &Join) -> String {
     commands + " `\n  3>&1 4>&1 5>&1 6>&1\n"
 }
 
-fn after_kubelet(node: &Node) -> String {
+fn after_kubelet(node: &NodeSetup) -> String {
     let probe = format!("Invoke-RestMethod {} | Out-Null", kubelet::HEALTH);
     let mut commands = format!("while ($true) {{ try {{ {probe}; break }} catch {{ Start-Sleep 2 }} }}\n");
     commands += "$status = 0\n";
     if let Some(script) = &node.after {
         commands += &run("after", script);
     }
+    // It is assumed that EKS's Windows images have cfn-signal at this path.
     if let Some(Signal { stack, region }) = &node.signal {
         commands += r#"& "$env:ProgramFiles\Amazon\cfn-bootstrap\cfn-signal.exe" --exit-code $status"#;
         commands += &format!(" --stack {stack} --resource {} --region {}\n", resource::GROUP, string(region));
@@ -94,13 +96,14 @@ fn decoded(text: &str) -> String {
     format!("([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('{}')))", quote::base64(text))
 }
 
-/// The launch agent looks for its tags, such as `</powershell>` and `<persist>`, anywhere in user data.
+/// It is assumed that the launch agent looks for its tags, such as `</powershell>` and `<persist>`, anywhere
+/// in user data.
 fn is_plain(text: &str) -> bool {
     let opens_tag = |rest: &str| rest.starts_with(|c: char| c == '/' || c.is_ascii_alphabetic());
     quote::is_plain(text) && !text.split('<').skip(1).any(opens_tag)
 }
 
-pub(super) fn check(node: &Node) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     let mut findings = arguments::check(node, BOOTSTRAP_SCRIPT, &OPTIONS);
     if node.join.is_some() {
         findings.extend(kubelet::check(node));

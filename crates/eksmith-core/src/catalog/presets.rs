@@ -15,25 +15,25 @@ pub struct Preset {
 }
 
 /// AWS keeps a managed policy up with its agent, so one is used wherever it is narrow enough.
-enum Source {
+enum Permissions {
     Managed(&'static str),
     Inline(fn(&Target) -> Vec<Value>),
 }
 
-const PRESETS: &[(&str, Source)] = &[
-    ("autoScaler", Source::Inline(auto_scaler)),
-    ("certManager", Source::Inline(cert_manager)),
-    ("cloudWatch", Source::Managed("CloudWatchAgentServerPolicy")),
-    ("ebs", Source::Managed("AmazonEBSCSIDriverPolicy")),
-    ("efs", Source::Managed("AmazonEFSCSIDriverPolicy")),
-    ("externalDns", Source::Inline(external_dns)),
-    ("fsx", Source::Inline(fsx)),
-    ("imageBuilder", Source::Managed("AmazonEC2ContainerRegistryPowerUser")),
-    ("loadBalancerController", Source::Inline(load_balancer_controller)),
-    ("networkFlowMonitor", Source::Managed("CloudWatchNetworkFlowMonitorAgentPublishPolicy")),
-    ("prometheus", Source::Managed("AmazonPrometheusRemoteWriteAccess")),
-    ("ssm", Source::Managed("AmazonSSMManagedInstanceCore")),
-    ("xRay", Source::Managed("AWSXRayDaemonWriteAccess")),
+const PRESETS: &[(&str, Permissions)] = &[
+    ("autoScaler", Permissions::Inline(auto_scaler)),
+    ("certManager", Permissions::Inline(cert_manager)),
+    ("cloudWatch", Permissions::Managed("CloudWatchAgentServerPolicy")),
+    ("ebs", Permissions::Managed("AmazonEBSCSIDriverPolicy")),
+    ("efs", Permissions::Managed("AmazonEFSCSIDriverPolicy")),
+    ("externalDns", Permissions::Inline(external_dns)),
+    ("fsx", Permissions::Inline(fsx)),
+    ("imageBuilder", Permissions::Managed("AmazonEC2ContainerRegistryPowerUser")),
+    ("loadBalancerController", Permissions::Inline(load_balancer_controller)),
+    ("networkFlowMonitor", Permissions::Managed("CloudWatchNetworkFlowMonitorAgentPublishPolicy")),
+    ("prometheus", Permissions::Managed("AmazonPrometheusRemoteWriteAccess")),
+    ("ssm", Permissions::Managed("AmazonSSMManagedInstanceCore")),
+    ("xRay", Permissions::Managed("AWSXRayDaemonWriteAccess")),
 ];
 
 /// Every preset's name, sorted.
@@ -44,8 +44,8 @@ pub fn preset_names() -> impl Iterator<Item = &'static str> {
 /// The preset called `name`, for one cluster.
 pub fn preset(name: &str, target: &Target) -> Option<Preset> {
     let (managed_policies, statements) = match PRESETS.iter().find(|(known, _)| *known == name)?.1 {
-        Source::Managed(policy) => (vec![managed_policy_arn(policy, target.region.partition())], vec![]),
-        Source::Inline(statements) => (vec![], statements(target)),
+        Permissions::Managed(policy) => (vec![managed_policy_arn(policy, target.region.partition())], vec![]),
+        Permissions::Inline(statements) => (vec![], statements(target)),
     };
     Some(Preset { managed_policies, statements })
 }
@@ -83,6 +83,7 @@ fn service_linked_role(service: &str) -> Value {
 }
 
 /// For a Cluster Autoscaler of the user's own: it may size the groups tagged for this cluster's discovery.
+/// See kubernetes/autoscaler, cluster-autoscaler/cloudprovider/aws/README.md.
 fn auto_scaler(target: &Target) -> Vec<Value> {
     let discovered = format!("aws:ResourceTag/k8s.io/cluster-autoscaler/{}", target.name);
     vec![
@@ -101,7 +102,7 @@ fn auto_scaler(target: &Target) -> Vec<Value> {
     ]
 }
 
-/// A DNS-01 challenge writes nothing but TXT records.
+/// A DNS-01 challenge writes nothing but TXT records. The actions are assumed, as are those of the next two.
 fn cert_manager(target: &Target) -> Vec<Value> {
     let zones = route53(target, "hostedzone");
     let only_txt =
@@ -136,7 +137,8 @@ fn fsx(target: &Target) -> Vec<Value> {
     ]
 }
 
-/// The controller tags what it makes with its `--cluster-name`, which keeps it from other clusters' balancers.
+/// The controller tags what it makes with its `--cluster-name`, which keeps it from other clusters'
+/// balancers. What it calls is in kubernetes-sigs/aws-load-balancer-controller, docs/install/iam_policy.json.
 fn load_balancer_controller(target: &Target) -> Vec<Value> {
     const ASKED: &str = "aws:RequestTag/elbv2.k8s.aws/cluster";
     const HELD: &str = "aws:ResourceTag/elbv2.k8s.aws/cluster";

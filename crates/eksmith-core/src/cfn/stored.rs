@@ -10,8 +10,8 @@ pub const FORMAT: u32 = 1;
 /// The JSON pointer to a template's record of settings: a flat map from spec key to value, as text.
 pub const SETTINGS: &str = "/Metadata/eksmith/settings";
 
-/// The JSON pointer to a group template's record of the tags that it gives its Auto Scaling group, by which the planner tells its own
-/// tags on an Auto Scaling group from other people's.
+/// The JSON pointer to a group template's record of the tags that it gives its Auto Scaling group. By it the
+/// planner tells eksmith's tags there from other people's.
 pub const ASG_TAGS: &str = "/Metadata/eksmith/asgTags";
 
 /// The JSON pointer to a group template's record of its [`crate::model::Update`], which says how to drain the
@@ -25,7 +25,8 @@ pub const TAKES_OVER: &str = "/Metadata/eksmith/takesOver";
 /// The parameter that takes [`crate::cfn::Input::Creating`].
 pub const CREATING: &str = "Creating";
 
-/// A template as it is sent. It is all ASCII, since CloudFormation gives any other character back as `?`.
+/// A template as it is sent. It is all ASCII, since CloudFormation gives any other character back as `?`
+/// (aws-cloudformation/cloudformation-coverage-roadmap#814).
 pub fn body(template: &Value) -> String {
     // Several times faster than `Display`.
     let text = serde_json::to_string(template).expect("a JSON value has only text keys");
@@ -41,9 +42,11 @@ pub fn body(template: &Value) -> String {
 
 /// Logical ids that are named outside the template that has them.
 pub mod resource {
+    /// The `AWS::EKS::Cluster` in the control plane's stack.
     pub const CLUSTER: &str = "Cluster";
     /// The EKS node group or the Auto Scaling group.
     pub const GROUP: &str = "Group";
+    /// The launch template in a group's stack, unless the group brings its own.
     pub const LAUNCH_TEMPLATE: &str = "LaunchTemplate";
 }
 
@@ -57,9 +60,11 @@ pub mod output {
     pub const PINNED_FOR: &str = "PinnedFor";
     /// Network.
     pub const VPC_ID: &str = "VpcId";
-    /// Network: these three are followed by the zone's number, from 1.
+    /// Network: a private subnet's id. The zone's number follows, from 1.
     pub const PRIVATE_SUBNET: &str = "PrivateSubnet";
+    /// Network: a public subnet's id. The zone's number follows, from 1.
     pub const PUBLIC_SUBNET: &str = "PublicSubnet";
+    /// Network: the id of a subnet for pods, with custom networking. The zone's number follows, from 1.
     pub const POD_SUBNET: &str = "PodSubnet";
     /// Cluster: the principal that created it, if it is to be an admin.
     pub const CREATOR: &str = "Creator";
@@ -75,14 +80,17 @@ pub mod output {
     pub const GROUP_NAME: &str = "GroupName";
     /// Group: `managed` or `selfManaged`.
     pub const GROUP_TYPE: &str = "GroupType";
+    /// Group: the id of the launch template that its nodes start from.
     pub const LAUNCH_TEMPLATE_ID: &str = "LaunchTemplateId";
     /// Group: joined by commas.
     pub const SECURITY_GROUP_IDS: &str = "SecurityGroupIds";
+    /// Group: the security group that opens SSH or Remote Desktop, if `ssh` names a source.
     pub const REMOTE_ACCESS_SECURITY_GROUP_ID: &str = "RemoteAccessSecurityGroupId";
     /// Packages.
     pub const BUCKET: &str = "Bucket";
     /// Karpenter.
     pub const NODE_ROLE_ARN: &str = "NodeRoleArn";
+    /// Karpenter: the SQS queue that takes interruption notices.
     pub const QUEUE_NAME: &str = "QueueName";
     /// Karpenter: joined by commas. It has [`SECURITY_GROUP_IDS`] and [`INSTANCE_PROFILE`] too.
     pub const SUBNET_IDS: &str = "SubnetIds";

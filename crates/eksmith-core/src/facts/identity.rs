@@ -1,14 +1,19 @@
 //! The ARNs of IAM roles and users.
 
-/// The path of the roles that IAM Identity Center makes. Outside us-east-1 its region follows.
+/// The path of the roles that IAM Identity Center makes. Outside us-east-1 its region follows. The form is
+/// assumed, and used only where IAM will not tell.
 const SSO_PATH: &str = "/aws-reserved/sso.amazonaws.com/";
 
 /// A role or user apart from its path, which plays no part in naming it.
 #[derive(Clone, Copy, Debug, Eq)]
 pub struct Identity<'a> {
+    /// As the ARN spells it, such as `aws` or `aws-cn`.
     pub partition: &'a str,
+    /// The twelve digits of the account that has it.
     pub account: &'a str,
+    /// False for a user.
     pub is_role: bool,
+    /// The last part of the ARN. Two names that differ only in case are equal.
     pub name: &'a str,
 }
 

@@ -37,7 +37,7 @@ impl Planner<'_> {
     }
 
     /// Deletes a stack, and leaves what it holds.
-    fn hand_over_resources(&mut self, name: &str, after: &After) {
+    fn stop_managing(&mut self, name: &str, after: &After) {
         let after = after | &self.recover(name);
         let planned = self.stacks[name].clone();
         self.change(&planned.part, Effect::InPlace)
@@ -62,10 +62,10 @@ impl Planner<'_> {
             let unused = users.iter().filter_map(|user| gone.get(user)).flatten();
             let mut after = self.unmap_roles(&name, unused.chain(after).copied().collect());
             let lifecycle = lifecycle(&planned.part);
-            let is_handed_over = (lifecycle.is_handed_over)(self.cluster, &planned.part.key);
+            let is_unmanaged = (lifecycle.is_unmanaged)(self.cluster, &planned.part.key);
             // A destroy has no units, and takes the cluster with all that runs in it.
-            if is_handed_over && !self.units.is_empty() && planned.state != StackState::Unusable {
-                self.hand_over_resources(&name, &after);
+            if is_unmanaged && !self.units.is_empty() && planned.state != StackState::Unusable {
+                self.stop_managing(&name, &after);
                 continue;
             }
             let change = self.change(&planned.part, Effect::Remove);

@@ -2,8 +2,8 @@
 
 mod arrivals;
 mod edits;
-mod guards;
 mod properties;
+mod refusals;
 mod staying_up;
 mod stored;
 mod under_way;

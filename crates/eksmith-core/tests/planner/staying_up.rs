@@ -236,7 +236,7 @@ fn the_agent_stays_for_others_associations_and_goes_with_the_specs_own() {
 }
 
 #[test]
-fn an_agent_stays_for_an_addon_that_is_handed_over() {
+fn the_agent_stays_for_an_addon_that_is_unmanaged() {
     let mut world = World::with("nodeGroups: {a: {}}\naddons: {aws-ebs-csi-driver: }");
     world.associations.insert("kube-system/ebs-csi-controller-sa".into());
     let plan = world.plan("nodeGroups: {a: {}}\naddons: {aws-ebs-csi-driver: unmanaged}");

@@ -21,9 +21,9 @@ pub fn keep_for_others(cluster: &mut Cluster, facts: &Facts) -> Option<Finding> 
     facts.live.stack(&Part::new(Kind::Addon, POD_IDENTITY_AGENT)).filter(|stack| stack.was_created())?;
 
     let stacks = facts.live.stacks.values().filter(|stack| {
-        let is_handed_over =
+        let is_unmanaged =
             stack.part.kind == Kind::Addon && cluster.unmanaged_addons.contains(&stack.part.key);
-        ASSOCIATING.contains(&stack.part.kind) && !is_handed_over
+        ASSOCIATING.contains(&stack.part.kind) && !is_unmanaged
     });
     let ours = Vec::from_iter(stacks.filter_map(|stack| Some((&stack.part, facts.template_of(stack)?))));
     let is_ours = |association: &&String| {

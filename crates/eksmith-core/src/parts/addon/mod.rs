@@ -15,7 +15,7 @@ use crate::model::{Cluster, GroupKind, Taint, TaintEffect};
 
 pub const LIFECYCLE: Lifecycle = Lifecycle {
     source: |name| KeyPath::of("addons").name(name),
-    is_handed_over: |cluster, name| cluster.unmanaged_addons.contains(name),
+    is_unmanaged: |cluster, name| cluster.unmanaged_addons.contains(name),
     ..Lifecycle::ORDINARY
 };
 

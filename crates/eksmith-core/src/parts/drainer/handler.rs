@@ -7,10 +7,10 @@ use crate::model::{Cluster, GroupKind, Target};
 use crate::parts::group::self_managed::{LONGEST_HOOK_SECONDS, hook_seconds};
 use crate::parts::notices::Notice;
 use crate::parts::roles::iam;
-use crate::parts::roles::iam::Needs;
+use crate::parts::roles::iam::RolePurpose;
 use crate::parts::{KubeObject, notices, objects};
 
-/// An output.
+/// The stack's output that has the queue's URL.
 const QUEUE_URL: &str = "QueueUrl";
 const QUEUE_URL_SLOT: &str = "@eksmith:QueueUrl@";
 const IMAGE: &str = "public.ecr.aws/aws-ec2/aws-node-termination-handler:v1.25.6";
@@ -20,6 +20,8 @@ fn kubernetes_name(target: &Target) -> String {
     names::controller(target, "termination-handler")
 }
 
+/// The queue, its notices and the role. What each must have is in aws/aws-node-termination-handler,
+/// README.md.
 pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     let target = &cluster.target;
     let mut t = Template::new(cluster, spec, Part::handler());
@@ -30,7 +32,7 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     let look =
         ["autoscaling:DescribeAutoScalingInstances", "autoscaling:DescribeTags", "ec2:DescribeInstances"];
     let statements = vec![read_queue, notices::answer_hooks(target), iam::allow(&look, "*")];
-    let role = t.own_role("Role", Needs { statements, ..Needs::default() });
+    let role = t.own_role("Role", RolePurpose { statements, ..RolePurpose::default() });
     t.associate(&role, objects::NAMESPACE, &kubernetes_name(target));
     t.output(output::ROLE_ARN, role);
     t.output(QUEUE_URL, Expr::of(notices::QUEUE));
@@ -38,6 +40,8 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     t.finish()
 }
 
+/// The variables are those of aws/aws-node-termination-handler, pkg/config/config.go, and the rules those of
+/// its chart's clusterrole.yaml.
 pub fn objects(cluster: &Cluster, image: Option<&str>) -> Vec<KubeObject> {
     let target = &cluster.target;
     // The handler has one deadline for all. A group with a shorter one is ended by its own hook.

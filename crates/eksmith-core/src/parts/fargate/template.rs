@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cfn::{Kind, Part, Stack, Template, names, output, properties, tags, unless_empty};
 use crate::model::{Cluster, FargateProfile, Subnets, Vpc};
 use crate::parts::roles::iam;
-use crate::parts::roles::iam::{Needs, Trust};
+use crate::parts::roles::iam::{RolePurpose, Trust};
 
 pub fn stacks(cluster: &Cluster, spec: &Value) -> Vec<Stack> {
     if cluster.fargate_profiles.is_empty() {
@@ -21,15 +21,16 @@ pub fn stacks(cluster: &Cluster, spec: &Value) -> Vec<Stack> {
     stacks
 }
 
+/// The pod execution role. EKS User Guide, "Check for a correctly configured existing Pod execution role".
 fn role(cluster: &Cluster, spec: &Value) -> Stack {
     let mut t = Template::new(cluster, spec, Kind::FargateRole);
     let profiles = iam::arn(&cluster.target, "eks", &format!("fargateprofile/{}/*", cluster.target.name));
     let mut trust = iam::assume("eks-fargate-pods.amazonaws.com", "sts:AssumeRole");
     trust["Condition"] = json!({"ArnLike": {"aws:SourceArn": profiles}});
-    let needs = Needs {
+    let needs = RolePurpose {
         trust: Trust::Statement(trust),
         managed_policies: vec!["AmazonEKSFargatePodExecutionRolePolicy"],
-        ..Needs::default()
+        ..RolePurpose::default()
     };
     let arn = t.own_role("Role", needs);
     t.output(output::ROLE_ARN, arn);
@@ -49,7 +50,7 @@ fn stack(
     t.user_tags.extend(own_tags.clone());
     t.wait_for(Kind::Cluster);
     t.wait_for(Kind::Egress);
-    // EKS makes or deletes one profile of a cluster at a time.
+    // It is assumed that EKS makes one profile of a cluster at a time, as it deletes them.
     t.after.extend(previous);
 
     let selectors: Vec<Value> = (selectors.iter())
@@ -63,8 +64,9 @@ fn stack(
         (_, Vpc::New(vpc)) => json!(vpc.zones.count()),
         (_, Vpc::Attached) => Value::Null,
     };
-    // Every edit replaces the profile, and the new one is made while the old one has its name. The prefix keeps
-    // clear of `eks-`, which is reserved.
+    // Every edit replaces the profile (EKS API Reference, "CreateFargateProfile"), and the new one is made
+    // while the old one has its name. The prefix keeps clear of `eks-`, which is reserved
+    // (pulumi/pulumi-eks#426).
     let identity = json!([names::owner(&cluster.target), key, selectors, placement]).to_string();
     let properties = properties! {
         "ClusterName": cluster.target.name => Replace,

@@ -9,14 +9,15 @@ use crate::model::{Cluster, IpFamily, NewVpc, Pairs};
 /// What an edit would do that changes anything here but tags and the targets of routes.
 pub const LOSES_A_PIECE: &str = "replace or delete a part of the network";
 
-/// An output, followed by the zone's number.
+/// The output that has a private route table's id. The zone's number follows, from 1.
 pub const PRIVATE_ROUTE_TABLE: &str = "PrivateRouteTable";
 
 // A range is cut in eighths whatever the number of zones, so that a further zone moves no subnet. Each zone's
 // private subnet is an eighth, and the last eighth is cut again for the public ones.
 const EIGHTHS: usize = 8;
 pub const MOST_ZONES: usize = EIGHTHS - 1;
-/// The longest prefixes that leave subnets of /28, the smallest that EC2 makes.
+/// The longest prefixes that leave subnets of /28, the smallest that EC2 makes. EC2 API Reference,
+/// "CreateSubnet".
 pub const LONGEST_VPC_PREFIX: u8 = 22;
 pub const LONGEST_POD_PREFIX: u8 = 25;
 
@@ -39,6 +40,8 @@ pub fn stack(cluster: &Cluster, spec: &Value, vpc: &NewVpc) -> Stack {
 
     let properties = properties! {
         "CidrBlock": vpc.cidr => REFUSED,
+        // Nodes need both to join. EKS User Guide, "View Amazon EKS networking requirements for VPC and
+        // subnets".
         "EnableDnsSupport": true => InPlace,
         "EnableDnsHostnames": true => InPlace,
     };
@@ -121,6 +124,8 @@ enum Tier {
 fn subnet(t: &mut Template, tier: Tier, zone: usize, range: Ipv4Net, table: &Expr) {
     let cluster = t.cluster;
     let number = zone + 1;
+    // The tags by which load balancers find subnets. EKS User Guide, "Route TCP and UDP traffic with Network
+    // Load Balancers".
     let (stem, word, load_balancers) = match tier {
         Tier::Private => (output::PRIVATE_SUBNET, "private", Some("kubernetes.io/role/internal-elb")),
         Tier::Public => (output::PUBLIC_SUBNET, "public", Some("kubernetes.io/role/elb")),

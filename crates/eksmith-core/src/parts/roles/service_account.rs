@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::iam;
-use super::iam::{Needs, Trust};
+use super::iam::{RolePurpose, Trust};
 use crate::cfn::{ClusterAttribute, Expr, Kind, Part, Shared, Stack, Template, output, properties};
 use crate::model::{Cluster, Role, ServiceAccount, Via};
 use crate::parts::{KubeObject, objects};
@@ -32,18 +32,19 @@ pub fn stack(cluster: &Cluster, spec: &Value, key: &str, account: &ServiceAccoun
     t.wait_for(Kind::Cluster);
     let role = match (account.via, &account.role) {
         (Via::PodIdentity, role) => {
-            let role = t.role_or_given("Role", role, Needs::default());
+            let role = t.role_or_given("Role", role, RolePurpose::default());
             t.associate(&role, &account.namespace, &account.name);
             role
         }
         (Via::Irsa, Role::Defined(definition)) => {
             t.wait_for(Kind::Oidc);
             let trust = web_identity(&mut t, account);
-            t.role("Role", definition, Needs { trust, ..Needs::default() })
+            t.role("Role", definition, RolePurpose { trust, ..RolePurpose::default() })
         }
         (Via::Irsa, Role::Existing { arn }) => {
             t.wait_for(Kind::Oidc);
-            // The stack only records the role, but must have a resource. This one is nothing in AWS.
+            // The stack only records the role, but must have a resource (CloudFormation User Guide, "Template
+            // anatomy"). This one is nothing in AWS.
             t.resource("Record", "CloudFormation::WaitConditionHandle", properties! {});
             arn.into()
         }
@@ -52,7 +53,9 @@ pub fn stack(cluster: &Cluster, spec: &Value, key: &str, account: &ServiceAccoun
     t.finish()
 }
 
-/// The provider is named by its issuer and not by our stack's output, since it may be someone else's.
+/// The provider is named by its issuer and not by our stack's output, since it may be someone else's. The
+/// conditions, and the annotation below, are from EKS User Guide, "Grant Kubernetes workloads access to AWS
+/// using Kubernetes Service Accounts".
 fn web_identity(t: &mut Template, account: &ServiceAccount) -> Trust {
     let issuer = t.cluster_attribute(ClusterAttribute::OidcIssuer);
     let subject = json!(format!("system:serviceaccount:{}:{}", account.namespace, account.name));
