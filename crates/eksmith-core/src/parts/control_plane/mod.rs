@@ -2,7 +2,7 @@
 
 pub mod attached;
 mod check_account;
-pub mod check_spec;
+mod check_spec;
 pub mod check_state;
 mod check_version;
 pub mod edits;
