@@ -44,12 +44,8 @@ pub struct NodeGroup {
     pub role: NodeRole,
     /// The name of an existing instance profile, in place of a role; self-managed only.
     pub instance_profile: Option<String>,
-    /// Whether pods can reach the instance metadata service, and so the node's role.
-    pub pods_use_node_role: bool,
-    /// The ids of security groups that its instances get beside the cluster's.
-    pub security_groups: Vec<String>,
-    /// False leaves its instances with only those in `security_groups`.
-    pub cluster_security_group: bool,
+    /// The settings that only the launch template takes.
+    pub launch: Launch,
     /// Absent: the nodes have no key, and no port is opened.
     pub ssh: Option<Ssh>,
     /// Kubernetes labels on its nodes.
@@ -60,10 +56,6 @@ pub struct NodeGroup {
     pub kubelet: Kubelet,
     /// What a node runs and is told when it first boots.
     pub bootstrap: Bootstrap,
-    /// Whether EC2 sends metrics every minute, at a charge.
-    pub detailed_monitoring: bool,
-    /// The name of an existing placement group for its instances.
-    pub placement_group: Option<String>,
     /// Target group ARNs; self-managed only.
     pub target_groups: Vec<String>,
     /// EKS replaces unhealthy nodes; managed only.
@@ -76,6 +68,21 @@ pub struct NodeGroup {
     pub launch_template: Option<OwnLaunchTemplate>,
     /// How its nodes are replaced.
     pub update: Update,
+}
+
+/// What EC2 is told about an instance, and nothing inside the instance needs to know.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// Whether pods can reach the instance metadata service, and so the node's role.
+    pub pods_use_node_role: bool,
+    /// The ids of security groups that its instances get beside the cluster's.
+    pub security_groups: Vec<String>,
+    /// False leaves its instances with only those in `security_groups`.
+    pub cluster_security_group: bool,
+    /// Whether EC2 sends metrics every minute, at a charge.
+    pub detailed_monitoring: bool,
+    /// The name of an existing placement group for its instances.
+    pub placement_group: Option<String>,
 }
 
 /// A group's `type`: who looks after its instances.

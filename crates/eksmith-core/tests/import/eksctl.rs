@@ -34,7 +34,7 @@ fn eksctls_defaults_are_kept() {
     let result = cluster(&imported(&with_group("")));
     let web = &result.node_groups["web"];
     assert_eq!(
-        (web.kind, &web.subnets, web.pods_use_node_role),
+        (web.kind, &web.subnets, web.launch.pods_use_node_role),
         (GroupKind::SelfManaged, &Subnets::Public, true)
     );
     assert_eq!((web.instance_types[0].name.as_str(), web.volume.size_gib), ("m5.large", 80));

@@ -27,7 +27,7 @@ fn module_blocks_are_carried_whole() {
 fn tfvars_keep_the_modules_defaults_in_either_syntax() {
     let nodes = group(&tfvars(""));
     assert_eq!((nodes.size.min, nodes.size.max, nodes.volume.kind.as_str()), (2, 4, "gp2"));
-    assert!(nodes.autoscale && nodes.pods_use_node_role);
+    assert!(nodes.autoscale && nodes.launch.pods_use_node_role);
     let json =
         r#"{"cluster_name": "shop", "region": "us-east-1", "subnet_ids": ["subnet-0123456789abcdef0"]}"#;
     assert_eq!(group(&imported(json)), nodes);
@@ -60,7 +60,7 @@ fn own_security_groups_and_profile_replace_the_modules() {
     let nodes = group(&tfvars(
         "ng_sg_ids = [\"sg-0123456789abcdef0\"]\ncreate_node_iam_profile = false\nnode_iam_profile = \"nodes\"",
     ));
-    assert_eq!((nodes.cluster_security_group, nodes.role), (false, NodeRole::OfInstanceProfile));
+    assert_eq!((nodes.launch.cluster_security_group, nodes.role), (false, NodeRole::OfInstanceProfile));
 }
 
 #[test]

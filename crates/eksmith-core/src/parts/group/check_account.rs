@@ -38,9 +38,9 @@ impl<'a> AccountChecks<'a> {
             self.volume_keys(group, at);
         }
         self.node_role(group, at);
-        self.security_groups(&group.security_groups, &at.keys("securityGroups"));
+        self.security_groups(&group.launch.security_groups, &at.keys("securityGroups"));
         self.second_cluster_group(group, &at.keys("securityGroups"));
-        if let Some(name) = &group.placement_group {
+        if let Some(name) = &group.launch.placement_group {
             self.require(
                 &self.facts.survey.placement_groups,
                 "placement group",
@@ -208,7 +208,11 @@ impl<'a> AccountChecks<'a> {
     fn second_cluster_group(&mut self, group: &NodeGroup, at: &KeyPath) {
         let tag = format!("kubernetes.io/cluster/{}", self.cluster.target.name);
         let first = self.live_cluster().map(|live| &live.security_group_id);
-        for id in group.security_groups.iter().filter(|id| group.cluster_security_group && Some(*id) != first)
+        for id in group
+            .launch
+            .security_groups
+            .iter()
+            .filter(|id| group.launch.cluster_security_group && Some(*id) != first)
         {
             let found = self.ask(&self.facts.survey.security_groups, id, at).and_then(Option::as_ref);
             if found.is_some_and(|found| found.tags.contains_key(&tag)) {

@@ -46,7 +46,7 @@ impl SpecChecks<'_> {
         if let Some(profile) = &group.instance_profile {
             self.name(profile, &text::IAM, path.keys("instanceProfile"), "an instance profile");
         }
-        if let Some(name) = &group.placement_group {
+        if let Some(name) = &group.launch.placement_group {
             self.ec2_name(name, path.keys("placementGroup"), "a placement group");
         }
         for target in &group.target_groups {
@@ -137,16 +137,17 @@ impl SpecChecks<'_> {
     }
 
     fn security_groups(&mut self, group: &NodeGroup, path: &KeyPath) {
-        self.ids(&group.security_groups, "sg", &path.keys("securityGroups"));
-        if !group.cluster_security_group && group.security_groups.is_empty() {
+        self.ids(&group.launch.security_groups, "sg", &path.keys("securityGroups"));
+        if !group.launch.cluster_security_group && group.launch.security_groups.is_empty() {
             let message = "the nodes would be in no security group that lets them reach the cluster";
             let help = "List `securityGroups` that do, or keep the cluster's.";
             self.advise(API_CLOSED_TO_NODES, path.keys("clusterSecurityGroup"), message, help);
         }
         let opens_ssh =
             group.ssh.as_ref().is_some_and(|ssh| !ssh.cidrs.is_empty() || !ssh.security_groups.is_empty());
-        let count =
-            group.security_groups.len() + usize::from(group.cluster_security_group) + usize::from(opens_ssh);
+        let count = group.launch.security_groups.len()
+            + usize::from(group.launch.cluster_security_group)
+            + usize::from(opens_ssh);
         match count {
             ..=16 => self.quota(count, 5, path.keys("securityGroups"), "security groups on a node"),
             _ => self.at_most(count, 16, path.keys("securityGroups"), "security groups on a node"),

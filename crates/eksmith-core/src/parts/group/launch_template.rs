@@ -6,7 +6,7 @@ use super::{common, tagging};
 use crate::bootstrap;
 use crate::bootstrap::Piece;
 use crate::cfn::{ClusterAttribute, Expr, Input, Template, names, output, properties, resource, tags};
-use crate::model::{GroupKind, IpFamily, NodeGroup, Os, OwnImage, Ssh, SshKey, Volume};
+use crate::model::{GroupKind, IpFamily, Launch, NodeGroup, Os, OwnImage, Ssh, SshKey, Volume};
 
 /// Adds the template, and gives its id.
 pub fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &Expr) -> Expr {
@@ -16,12 +16,15 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &Expr) ->
         ami,
         volume,
         extra_volumes,
-        pods_use_node_role,
-        security_groups,
-        cluster_security_group,
+        launch:
+            Launch {
+                pods_use_node_role,
+                security_groups,
+                cluster_security_group,
+                detailed_monitoring,
+                placement_group,
+            },
         ssh,
-        detailed_monitoring,
-        placement_group,
         // In the tags.
         name_prefix: _,
         tags: _,

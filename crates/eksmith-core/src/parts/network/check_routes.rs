@@ -94,7 +94,7 @@ impl<'a> AccountChecks<'a> {
         let firewalls: Option<Vec<_>> =
             Vec::from_iter(endpoint.security_groups.iter().map(ask)).into_iter().collect();
         let (firewalls, range) = (firewalls?, subnet.range?);
-        let own = group.into_iter().flat_map(|group| &group.security_groups);
+        let own = group.into_iter().flat_map(|group| &group.launch.security_groups);
         let worn: Vec<&String> = own.chain(self.live_cluster().map(|live| &live.security_group_id)).collect();
         // What a prefix list holds is not looked up.
         let admits = firewalls.iter().any(|firewall| {

@@ -180,7 +180,7 @@ impl SpecChecks<'_> {
 
 /// Whether the group's pods, or its own boot scripts, can get at the node's role.
 fn may_use_role(group: &NodeGroup) -> bool {
-    group.pods_use_node_role
+    group.launch.pods_use_node_role
         || group.launch_template.is_some()
         || group.ami.is_some()
         || group.bootstrap != Bootstrap::default()

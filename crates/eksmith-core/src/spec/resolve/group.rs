@@ -7,7 +7,7 @@ use crate::catalog;
 use crate::finding::reading::{MISSING_KEY, NO_EFFECT, UNKNOWN_ROLE};
 use crate::finding::{Finding, KeyPath};
 use crate::model::{
-    Bootstrap, GroupKind, InstanceType, Kubelet, NodeGroup, NodeRole, NodeRoleId, Os, OwnImage,
+    Bootstrap, GroupKind, InstanceType, Kubelet, Launch, NodeGroup, NodeRole, NodeRoleId, Os, OwnImage,
     OwnLaunchTemplate, RoleDefinition, Size, Spot, Ssh, SshKey, Strategy, Subnets, Taint, Update, Volume,
     Word,
 };
@@ -95,9 +95,13 @@ impl Resolver<'_> {
             extra_volumes: Named::kept(group.extra_volumes).map(extra_volume).collect(),
             role,
             instance_profile: group.instance_profile,
-            pods_use_node_role: group.pods_use_node_role.unwrap_or(false),
-            security_groups: distinct(group.security_groups),
-            cluster_security_group: group.cluster_security_group.unwrap_or(true),
+            launch: Launch {
+                pods_use_node_role: group.pods_use_node_role.unwrap_or(false),
+                security_groups: distinct(group.security_groups),
+                cluster_security_group: group.cluster_security_group.unwrap_or(true),
+                detailed_monitoring: group.detailed_monitoring.unwrap_or(false),
+                placement_group: group.placement_group,
+            },
             ssh: group.ssh.and_then(|ssh| self.ssh(ssh, path.keys("ssh"))),
             labels: group.labels.unwrap_or_default(),
             taints: self.taints(group.taints.unwrap_or_default(), &path),
@@ -110,8 +114,6 @@ impl Resolver<'_> {
                 .bootstrap
                 .map(|written| self.bootstrap(written, path.keys("bootstrap")))
                 .unwrap_or_default(),
-            detailed_monitoring: group.detailed_monitoring.unwrap_or(false),
-            placement_group: group.placement_group,
             target_groups: distinct(group.target_groups),
             node_repair: group.node_repair.unwrap_or(false),
             tags: group.tags.unwrap_or_default(),
