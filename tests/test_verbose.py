@@ -92,6 +92,15 @@ def test_a_failed_calls_message_has_the_id_that_the_log_has(sandbox, project, op
     assert logged(quiet) == [] and id_in_error(quiet)
 
 
+def test_a_check_that_is_skipped_is_reported_once_with_a_calls_id(sandbox, project):
+    project.edit("nodeGroups: {a: {ssh: {keyName: one}}, b: {ssh: {keyName: other}}}")
+    sandbox.fail_calls("ec2", "DescribeKeyPairs")
+    said = project.run("plan", "-v").stderr
+    denied = {call["id"] for call in logged(said) if call["operation"] == "DescribeKeyPairs"}
+    [shown] = re.findall(r"not checked: .*\[request id ([\w-]+)\]", said)
+    assert len(denied) == 2 and shown in denied
+
+
 def test_a_failed_step_has_its_calls_id_or_cloudformations_whole_reason(sandbox, project):
     project.edit("nodeGroups: {web: {}}")
     sandbox.fail_calls("cloudformation", "CreateStack")
