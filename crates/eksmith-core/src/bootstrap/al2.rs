@@ -2,9 +2,9 @@
 
 use super::amazon_linux::{self, BOOTSTRAP_SCRIPT, write_file};
 use super::arguments::{self, KUBELET_FLAGS};
-use super::node::{Join, Node};
-use super::shape::OURS;
-use super::shape::Shape::{self, Closed, OneOf, Text};
+use super::expected::Expected::{self, Closed, OneOf, Text};
+use super::expected::OURS;
+use super::node_setup::{Join, NodeSetup};
 use super::{kubelet, mime, quote};
 use crate::finding::Finding;
 use crate::model::IpFamily;
@@ -12,7 +12,7 @@ use crate::model::IpFamily;
 const CONFIG_DIR: &str = "/etc/eksmith/kubelet";
 
 /// bootstrap.sh passes over an option that it does not know.
-const OPTIONS: Shape = Closed(&[
+const OPTIONS: Expected = Closed(&[
     ("--apiserver-endpoint --b64-cluster-ca --ip-family --service-ipv4-cidr --service-ipv6-cidr", OURS),
     ("--kubelet-extra-args", KUBELET_FLAGS),
     ("--container-runtime", OneOf("containerd")),
@@ -25,7 +25,7 @@ const OPTIONS: Shape = Closed(&[
     ),
 ]);
 
-pub(super) fn render(node: &Node) -> String {
+pub(super) fn render(node: &NodeSetup) -> String {
     let (flags, config) = kubelet::overrides(node, CONFIG_DIR);
     // Either way they end up in a systemd unit, where `%` starts a specifier.
     let flags = flags.replace('%', "%%");
@@ -41,7 +41,7 @@ pub(super) fn render(node: &Node) -> String {
     mime::write(&parts)
 }
 
-fn bootstrap(node: &Node, join: &Join, flags: &str) -> String {
+fn bootstrap(node: &NodeSetup, join: &Join, flags: &str) -> String {
     let (family, range) = match join.ip_family {
         IpFamily::Ipv4 => ("ipv4", "--service-ipv4-cidr"),
         IpFamily::Ipv6 => ("ipv6", "--service-ipv6-cidr"),
@@ -69,7 +69,7 @@ fn flags_after_those_of_eks(flags: &str) -> String {
         + "sed -i 's/$KUBELET_EXTRA_ARGS/& $EKSMITH_KUBELET_ARGS/' /etc/eks/containerd/kubelet-containerd.service\n"
 }
 
-pub(super) fn check(node: &Node) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     let mut findings = amazon_linux::check(node);
     findings.extend(arguments::check(node, "bootstrap.sh", &OPTIONS));
     if !node.settings.is_empty() {

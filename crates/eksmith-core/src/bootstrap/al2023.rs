@@ -3,20 +3,20 @@
 use serde_json::{Value, json};
 
 use super::cloud_init::NODE_CONFIG;
-use super::mime::{self, Part};
-use super::node::Node;
-use super::shape::OURS;
-use super::shape::Shape::{self, Any, Closed, Flag, List, Map, OneOf, Reserved, Text};
+use super::expected::Expected::{self, Any, Closed, Flag, List, Map, OneOf, Reserved, Text};
+use super::expected::OURS;
+use super::mime::{self, MimePart};
+use super::node_setup::NodeSetup;
 use super::{amazon_linux, kubelet, quote};
 use crate::finding::Finding;
 use crate::finding::bootstrap::BAD_NODE_SETTING;
 use crate::model::Tree;
 
 /// NodeConfig's `spec`. nodeadm drops a field that it does not know without a word.
-const SPEC: Shape = Closed(&[
+const SPEC: Expected = Closed(&[
     ("cluster", OURS),
     ("containerd", Closed(&[("baseRuntimeSpec", Map(&Any)), ("config", Text)])),
-    ("featureGates", Shape::Open(&[("FastImagePull InstanceIdNodeName", Flag)])),
+    ("featureGates", Expected::Open(&[("FastImagePull InstanceIdNodeName", Flag)])),
     (
         "instance",
         Closed(&[
@@ -42,12 +42,12 @@ const SPEC: Shape = Closed(&[
     ),
 ]);
 
-pub(super) fn render(node: &Node) -> String {
+pub(super) fn render(node: &NodeSetup) -> String {
     let spec = spec(node);
     let mut parts = Vec::new();
     if !spec.is_empty() {
         let body = quote::yaml(&Tree::from_iter([("spec".into(), spec.into())]));
-        parts.push(Part::new(
+        parts.push(MimePart::new(
             NODE_CONFIG,
             format!("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n{body}"),
         ));
@@ -56,7 +56,7 @@ pub(super) fn render(node: &Node) -> String {
     mime::write(&parts)
 }
 
-fn spec(node: &Node) -> Tree {
+fn spec(node: &NodeSetup) -> Tree {
     let mut spec = node.settings.clone();
     let mut config = node.kubelet_config.clone();
     config.extend(node.max_pods.map(|limit| ("maxPods".into(), limit.into())));
@@ -78,7 +78,7 @@ fn spec(node: &Node) -> Tree {
     spec
 }
 
-pub(super) fn check(node: &Node) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     let mut findings = amazon_linux::check(node);
     findings.extend(SPEC.check_tree(node.settings, &node.at("bootstrap.settings"), "NodeConfig"));
     if !node.bootstrap_args.is_empty() {

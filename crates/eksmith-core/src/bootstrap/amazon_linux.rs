@@ -1,8 +1,8 @@
 //! What AL2023 and AL2 share: cloud-init, bash and systemd.
 
 use super::cloud_init::{self, NODE_CONFIG, SCRIPT};
-use super::mime::{self, Part};
-use super::node::{Node, Signal};
+use super::mime::{self, MimePart};
+use super::node_setup::{NodeSetup, Signal};
 use super::{kubelet, quote};
 use crate::cfn::resource;
 use crate::finding::Finding;
@@ -13,17 +13,17 @@ pub(super) const BOOTSTRAP_SCRIPT: &str = "/etc/eks/bootstrap.sh";
 const END_OF_FILE: &str = "EKSMITH_END";
 
 /// The user's documents and scripts, in the order in which they run. All of it precedes the kubelet.
-pub(super) fn parts(node: &Node) -> Vec<Part> {
+pub(super) fn parts(node: &NodeSetup) -> Vec<MimePart> {
     let documents = node.cloud_init.as_deref().and_then(|document| cloud_init::parts(document).ok());
     let mut parts = documents.unwrap_or_default();
-    parts.extend(node.before.as_deref().map(|script| Part::new(SCRIPT, cloud_init::executable(script))));
+    parts.extend(node.before.as_deref().map(|script| MimePart::new(SCRIPT, cloud_init::executable(script))));
     parts.extend(node.awaits_kubelet().then(|| script(&after_kubelet(node))));
     parts
 }
 
 /// A script of ours that stops at its first failure.
-pub(super) fn script(commands: &str) -> Part {
-    Part::new(SCRIPT, format!("#!/bin/bash\nset -euo pipefail\n{commands}"))
+pub(super) fn script(commands: &str) -> MimePart {
+    MimePart::new(SCRIPT, format!("#!/bin/bash\nset -euo pipefail\n{commands}"))
 }
 
 /// A command that writes `text`, which ends in a line break, to `path`.
@@ -38,7 +38,7 @@ pub(super) fn write_file(path: &str, mode: &str, text: &str) -> String {
 
 /// Commands that leave a unit to wait for the kubelet. A script could not: the kubelet may start only once
 /// cloud-init has ended. The unit is not enabled, so like all user data it runs on the first boot alone.
-fn after_kubelet(node: &Node) -> String {
+fn after_kubelet(node: &NodeSetup) -> String {
     let mut commands = String::new();
     let mut steps = format!(
         "#!/bin/bash\nuntil curl -fso /dev/null --noproxy '*' {}; do sleep 2; done\n",
@@ -64,7 +64,7 @@ fn after_kubelet(node: &Node) -> String {
     commands + "systemctl daemon-reload\nsystemctl start --no-block eksmith-after.service\n"
 }
 
-pub(super) fn check(node: &Node) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     let mut findings = kubelet::check(node);
     let mut scripts: Vec<_> = node.scripts().map(|(keys, script)| (keys, script.to_owned())).collect();
 

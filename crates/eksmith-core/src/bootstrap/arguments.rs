@@ -2,17 +2,17 @@
 
 use serde_json::Value;
 
-use super::node::Node;
-use super::shape::Shape;
+use super::expected::Expected;
+use super::node_setup::NodeSetup;
 use crate::finding::Finding;
 use crate::finding::bootstrap::BAD_NODE_SETTING;
 
 /// The way out for the option that carries the kubelet's flags.
-pub(super) const KUBELET_FLAGS: Shape =
-    Shape::Reserved("Move its flags to `kubelet`, `labels` and `taints`.");
+pub(super) const KUBELET_FLAGS: Expected =
+    Expected::Reserved("Move its flags to `kubelet`, `labels` and `taints`.");
 
 /// Our options and then the user's, which replace any of ours by the same name.
-pub(super) fn after_ours<'a>(ours: &[(&'a str, &'a str)], node: &Node<'a>) -> Vec<(&'a str, &'a str)> {
+pub(super) fn after_ours<'a>(ours: &[(&'a str, &'a str)], node: &NodeSetup<'a>) -> Vec<(&'a str, &'a str)> {
     let theirs: Vec<_> = node.bootstrap_args.chunks_exact(2).map(|pair| (&*pair[0], &*pair[1])).collect();
     let kept =
         |(name, value): &(&str, &str)| !value.is_empty() && theirs.iter().all(|(other, _)| other != name);
@@ -20,7 +20,7 @@ pub(super) fn after_ours<'a>(ours: &[(&'a str, &'a str)], node: &Node<'a>) -> Ve
 }
 
 /// Holds the user's options against those that `script` has.
-pub(super) fn check(node: &Node, script: &str, options: &Shape) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup, script: &str, options: &Expected) -> Vec<Finding> {
     if node.join.is_none() && !node.bootstrap_args.is_empty() {
         return vec![node.bootstrapped_by_eks("bootstrap.args")];
     }

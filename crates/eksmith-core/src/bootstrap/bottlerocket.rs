@@ -4,9 +4,9 @@ use std::mem::discriminant;
 
 use serde_json::{Value, json};
 
-use super::node::{Node, Signal};
-use super::shape::Shape::{self, Any, Integer, Map, Open, Reserved, Text};
-use super::shape::{LABELS, OURS, TAINTS};
+use super::expected::Expected::{self, Any, Integer, Map, Open, Reserved, Text};
+use super::expected::{LABELS, OURS, TAINTS};
+use super::node_setup::{NodeSetup, Signal};
 use super::{kubelet, quote};
 use crate::cfn::resource;
 use crate::finding::bootstrap::{BAD_NODE_SETTING, BOOTSTRAP_CONFLICT, BOOTSTRAPPED_BY_EKS};
@@ -59,7 +59,7 @@ const TEXT_TOO: [&str; 3] =
     ["cluster-dns-ip", "image-gc-high-threshold-percent", "image-gc-low-threshold-percent"];
 
 /// The rest of the tree. A setting that Bottlerocket does not know stops its boot.
-const SETTINGS: Shape = Open(&[
+const SETTINGS: Expected = Open(&[
     ("settings", Reserved("`bootstrap.settings` is the tree below `settings`: remove this level.")),
     ("cloudformation", Reserved("Use `update.strategy: cloudFormation`.")),
     ("kernel", Open(&[("lockdown", Text), ("modules", Map(&Any)), ("sysctl", Map(&Text))])),
@@ -90,7 +90,7 @@ const SETTINGS: Shape = Open(&[
     ),
 ]);
 
-pub(super) fn render(node: &Node) -> String {
+pub(super) fn render(node: &NodeSetup) -> String {
     let mut settings = node.settings.clone();
     let mut kubernetes = own_kubernetes(node).cloned().unwrap_or_default();
     for (field, key) in KUBELET_SETTINGS {
@@ -129,7 +129,7 @@ pub(super) fn render(node: &Node) -> String {
     if settings.is_empty() { String::new() } else { table("settings", &settings).trim_start().into() }
 }
 
-fn own_kubernetes<'a>(node: &Node<'a>) -> Option<&'a Tree> {
+fn own_kubernetes<'a>(node: &NodeSetup<'a>) -> Option<&'a Tree> {
     node.settings.get("kubernetes")?.as_object()
 }
 
@@ -150,7 +150,7 @@ fn table(name: &str, tree: &Tree) -> String {
     if values.is_empty() && !tables.is_empty() { tables } else { format!("\n[{name}]\n{values}{tables}") }
 }
 
-pub(super) fn check(node: &Node) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (keys, _) in node.scripts() {
         findings.push(node.not_on_this_os(keys, "runs no scripts").help(format!(
@@ -210,7 +210,7 @@ pub(super) fn check(node: &Node) -> Vec<Finding> {
 }
 
 /// Finds what TOML cannot say, and what EKS cannot read when it merges its own settings in.
-fn check_toml(node: &Node, value: &Value, path: &KeyPath, findings: &mut Vec<Finding>) {
+fn check_toml(node: &NodeSetup, value: &Value, path: &KeyPath, findings: &mut Vec<Finding>) {
     let kind = |value: &Value| (discriminant(value), value.is_f64());
     let key = path.0.last().map_or("", String::as_str);
     let unreadable = match value {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
-use super::mime::{self, Part};
-use super::node::mended;
+use super::mime::{self, MimePart};
+use super::node_setup::mended;
 
 pub(super) const SCRIPT: &str = "text/x-shellscript";
 pub(super) const NODE_CONFIG: &str = "application/node.eks.aws";
@@ -30,14 +30,14 @@ pub(super) fn executable(script: &str) -> String {
 }
 
 /// The parts of `document`, or what is wrong with it. They come flat, since nodeadm reads no nested ones.
-pub(super) fn parts(document: &str) -> Result<Vec<Part>, String> {
+pub(super) fn parts(document: &str) -> Result<Vec<MimePart>, String> {
     if mime::is_document(document) {
         return mime::read(document.trim_start())?.into_iter().map(made_ready).collect();
     }
-    Ok(vec![made_ready(Part::new("text/plain", document))?])
+    Ok(vec![made_ready(MimePart::new("text/plain", document))?])
 }
 
-fn made_ready(part: Part) -> Result<Part, String> {
+fn made_ready(part: MimePart) -> Result<MimePart, String> {
     let Ok(text) = str::from_utf8(&part.body) else { return Ok(part) };
     let text = mended(text);
     let declared = FIRST_LINES.iter().find(|(start, _)| text.trim_start().starts_with(start));
@@ -59,5 +59,5 @@ fn made_ready(part: Part) -> Result<Part, String> {
         script if script.starts_with(SCRIPT) => (script, executable(&text)),
         other => (other, text),
     };
-    Ok(Part { merge_type: part.merge_type.clone(), ..Part::new(media_type, body) })
+    Ok(MimePart { merge_type: part.merge_type.clone(), ..MimePart::new(media_type, body) })
 }

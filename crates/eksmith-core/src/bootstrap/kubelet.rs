@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::node::Node;
+use super::expected::Expected::{self, Any, Flag, Integer, List, Map, Open, Reserved, Text};
+use super::expected::{LABELS, OURS, TAINTS};
+use super::node_setup::NodeSetup;
 use super::quote;
-use super::shape::Shape::{self, Any, Flag, Integer, List, Map, Open, Reserved, Text};
-use super::shape::{LABELS, OURS, TAINTS};
 use crate::finding::Finding;
 use crate::finding::bootstrap::{BAD_NODE_SETTING, BOOTSTRAP_CONFLICT};
 use crate::model::Tree;
@@ -14,7 +14,7 @@ use crate::model::Tree;
 pub(super) const HEALTH: &str = "http://127.0.0.1:10248/healthz";
 
 /// KubeletConfiguration as of 1.36. The kubelet only logs a field that it does not know.
-pub(super) const CONFIG: Shape = Open(&[
+pub(super) const CONFIG: Expected = Open(&[
     ("providerID", OURS),
     ("registerWithTaints", TAINTS),
     (
@@ -69,7 +69,7 @@ pub(super) const CONFIG: Shape = Open(&[
 ]);
 
 /// The flags as of 1.34, less those of cAdvisor that do nothing. The kubelet exits on one that it does not know.
-const FLAGS: Shape = Open(&[
+const FLAGS: Expected = Open(&[
     (
         "--bootstrap-kubeconfig --cloud-provider --hostname-override --kubeconfig --node-ip --provider-id",
         OURS,
@@ -115,7 +115,7 @@ const FLAGS: Shape = Open(&[
 ]);
 
 /// The labels and taints of a node that joins by itself, and then the user's flags.
-pub(super) fn flags(node: &Node) -> Vec<String> {
+pub(super) fn flags(node: &NodeSetup) -> Vec<String> {
     let mut flags = Vec::new();
     if let Some(join) = &node.join {
         let labels: Vec<String> = join.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
@@ -130,7 +130,7 @@ pub(super) fn flags(node: &Node) -> Vec<String> {
 
 /// For an image whose script writes the configuration: all flags on one line, and a file to put in
 /// `config_dir`. Both beat what that script writes.
-pub(super) fn overrides(node: &Node, config_dir: &str) -> (String, Option<String>) {
+pub(super) fn overrides(node: &NodeSetup, config_dir: &str) -> (String, Option<String>) {
     let file = (!node.kubelet_config.is_empty()).then(|| {
         let mut config = Tree::from_iter([
             ("apiVersion".into(), "kubelet.config.k8s.io/v1beta1".into()),
@@ -145,7 +145,7 @@ pub(super) fn overrides(node: &Node, config_dir: &str) -> (String, Option<String
     (flags.join(" "), file)
 }
 
-pub(super) fn check(node: &Node) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     let config_path = node.at("kubelet.config");
     let mut findings = CONFIG.check_tree(node.kubelet_config, &config_path, "the kubelet");
     let mut names: Vec<_> =

@@ -11,14 +11,14 @@ const EKS_BOUNDARY: &str = "//";
 const DEEPEST: usize = 8;
 
 /// One leaf of a document.
-pub(super) struct Part {
+pub(super) struct MimePart {
     pub media_type: String,
     /// How cloud-init merges this part with earlier ones.
     pub merge_type: Option<String>,
     pub body: Vec<u8>,
 }
 
-impl Part {
+impl MimePart {
     pub fn new(media_type: &str, body: impl Into<Vec<u8>>) -> Self {
         Self { media_type: media_type.into(), merge_type: None, body: body.into() }
     }
@@ -31,13 +31,13 @@ pub(super) fn is_plain(text: &str) -> bool {
 }
 
 /// The document of `parts`, or nothing if there are none.
-pub(super) fn write(parts: &[Part]) -> String {
+pub(super) fn write(parts: &[MimePart]) -> String {
     if parts.is_empty() {
         return String::new();
     }
     let mut document =
         format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{BOUNDARY}\"\n\n");
-    for Part { media_type, merge_type, body } in parts {
+    for MimePart { media_type, merge_type, body } in parts {
         let (encoding, body) = match str::from_utf8(body) {
             Ok(text) if is_plain(text) => ("", text.into()),
             Ok(_) => ("; charset=\"utf-8\"\nContent-Transfer-Encoding: base64", quote::base64_lines(body)),
@@ -56,11 +56,11 @@ pub(super) fn is_document(text: &str) -> bool {
 }
 
 /// The leaves of a document with LF line ends, or what is wrong with it.
-pub(super) fn read(document: &str) -> Result<Vec<Part>, String> {
+pub(super) fn read(document: &str) -> Result<Vec<MimePart>, String> {
     leaves(document, 0)
 }
 
-fn leaves(document: &str, depth: usize) -> Result<Vec<Part>, String> {
+fn leaves(document: &str, depth: usize) -> Result<Vec<MimePart>, String> {
     if depth > DEEPEST {
         return Err(format!("parts are nested more than {DEEPEST} deep"));
     }
@@ -98,7 +98,7 @@ fn leaves(document: &str, depth: usize) -> Result<Vec<Part>, String> {
         other => return Err(format!("a part is encoded as {other}; only base64 and plain text are read")),
     };
     let merge_type = header("Merge-Type").or(header("X-Merge-Type")).map(String::from);
-    Ok(vec![Part { media_type, merge_type, body }])
+    Ok(vec![MimePart { media_type, merge_type, body }])
 }
 
 /// What stands between the boundaries of a multipart body.

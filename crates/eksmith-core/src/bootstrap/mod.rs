@@ -1,7 +1,7 @@
 //! The user data that makes an instance a node.
 //!
 //! Each OS has a file with a `render` and a `check`: what the one cannot honour, the other refuses. A change
-//! to the bytes replaces every user's nodes, so snapshots guard them.
+//! to the bytes replaces every user's nodes, so snapshot tests hold them fixed.
 
 mod al2;
 mod al2023;
@@ -9,12 +9,12 @@ mod amazon_linux;
 mod arguments;
 mod bottlerocket;
 mod cloud_init;
+mod expected;
 mod kubelet;
 mod mime;
-mod node;
+mod node_setup;
 mod pods;
 mod quote;
-mod shape;
 mod user_data;
 mod windows;
 
@@ -24,7 +24,7 @@ pub use user_data::{Piece, UserData};
 use crate::finding::Finding;
 use crate::finding::bootstrap::{BOOTSTRAP_CONFLICT, USER_DATA_TOO_LARGE};
 use crate::model::{Cluster, NodeGroup, Os};
-use node::Node;
+use node_setup::NodeSetup;
 
 /// EC2's limit on user data, before base64.
 const LIMIT: usize = 16_384;
@@ -36,10 +36,10 @@ pub fn user_data(cluster: &Cluster, key: &str, group: &NodeGroup) -> UserData {
     if group.launch_template.is_some() {
         return UserData::default();
     }
-    render(&Node::new(cluster, key, group))
+    render(&NodeSetup::new(cluster, key, group))
 }
 
-fn render(node: &Node) -> UserData {
+fn render(node: &NodeSetup) -> UserData {
     let text = match node.os {
         Os::Al2023 => al2023::render(node),
         Os::Al2 => al2::render(node),
@@ -51,7 +51,7 @@ fn render(node: &Node) -> UserData {
 
 /// Whatever in `kubelet` and `bootstrap` would not reach the group's nodes, or would keep them from joining.
 pub fn check(cluster: &Cluster, key: &str, group: &NodeGroup) -> Vec<Finding> {
-    let node = Node::new(cluster, key, group);
+    let node = NodeSetup::new(cluster, key, group);
     if group.launch_template.is_some() {
         let message =
             "CloudFormation would wait for a signal, which eksmith cannot add to your launch template";

@@ -1,9 +1,9 @@
 //! Windows: one block of PowerShell, which calls Start-EKSBootstrap.ps1 unless EKS does.
 
 use super::arguments::{self, KUBELET_FLAGS};
-use super::node::{Join, Node, Signal};
-use super::shape::OURS;
-use super::shape::Shape::{self, Closed, OneOf, Text};
+use super::expected::Expected::{self, Closed, OneOf, Text};
+use super::expected::OURS;
+use super::node_setup::{Join, NodeSetup, Signal};
 use super::{kubelet, quote};
 use crate::cfn::resource;
 use crate::finding::Finding;
@@ -13,7 +13,7 @@ const BOOTSTRAP_SCRIPT: &str = "Start-EKSBootstrap.ps1";
 const FOLDER: &str = r"C:\ProgramData\eksmith";
 const LIST_OPTION: &str = "-ExcludedSnatCIDRs";
 
-const OPTIONS: Shape = Closed(&[
+const OPTIONS: Expected = Closed(&[
     ("-APIServerEndpoint -Base64ClusterCA -EKSClusterName -ServiceCIDR", OURS),
     ("-KubeletExtraArgs", KUBELET_FLAGS),
     ("-ContainerRuntime", OneOf("containerd")),
@@ -21,7 +21,7 @@ const OPTIONS: Shape = Closed(&[
     (LIST_OPTION, Text),
 ]);
 
-pub(super) fn render(node: &Node) -> String {
+pub(super) fn render(node: &NodeSetup) -> String {
     let mut commands = node.before.as_deref().map(|script| run("before", script)).unwrap_or_default();
     if let Some(join) = &node.join {
         commands += &bootstrap(node, join);
@@ -32,7 +32,7 @@ pub(super) fn render(node: &Node) -> String {
     if commands.is_empty() { commands } else { format!("<powershell>\n{commands}</powershell>\n") }
 }
 
-fn bootstrap(node: &Node, join: &Join) -> String {
+fn bootstrap(node: &NodeSetup, join: &Join) -> String {
     let (flags, config) = kubelet::overrides(node, &format!(r"{FOLDER}\kubelet"));
     let mut commands = config.map(|text| write_file(r"kubelet\50-eksmith.conf", &text)).unwrap_or_default();
     let ours = [
@@ -51,7 +51,7 @@ fn bootstrap(node: &Node, join: &Join) -> String {
     commands + " `\n  3>&1 4>&1 5>&1 6>&1\n"
 }
 
-fn after_kubelet(node: &Node) -> String {
+fn after_kubelet(node: &NodeSetup) -> String {
     let probe = format!("Invoke-RestMethod {} | Out-Null", kubelet::HEALTH);
     let mut commands = format!("while ($true) {{ try {{ {probe}; break }} catch {{ Start-Sleep 2 }} }}\n");
     commands += "$status = 0\n";
@@ -100,7 +100,7 @@ fn is_plain(text: &str) -> bool {
     quote::is_plain(text) && !text.split('<').skip(1).any(opens_tag)
 }
 
-pub(super) fn check(node: &Node) -> Vec<Finding> {
+pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     let mut findings = arguments::check(node, BOOTSTRAP_SCRIPT, &OPTIONS);
     if node.join.is_some() {
         findings.extend(kubelet::check(node));

@@ -15,25 +15,25 @@ pub struct Preset {
 }
 
 /// AWS keeps a managed policy up with its agent, so one is used wherever it is narrow enough.
-enum Source {
+enum Permissions {
     Managed(&'static str),
     Inline(fn(&Target) -> Vec<Value>),
 }
 
-const PRESETS: &[(&str, Source)] = &[
-    ("autoScaler", Source::Inline(auto_scaler)),
-    ("certManager", Source::Inline(cert_manager)),
-    ("cloudWatch", Source::Managed("CloudWatchAgentServerPolicy")),
-    ("ebs", Source::Managed("AmazonEBSCSIDriverPolicy")),
-    ("efs", Source::Managed("AmazonEFSCSIDriverPolicy")),
-    ("externalDns", Source::Inline(external_dns)),
-    ("fsx", Source::Inline(fsx)),
-    ("imageBuilder", Source::Managed("AmazonEC2ContainerRegistryPowerUser")),
-    ("loadBalancerController", Source::Inline(load_balancer_controller)),
-    ("networkFlowMonitor", Source::Managed("CloudWatchNetworkFlowMonitorAgentPublishPolicy")),
-    ("prometheus", Source::Managed("AmazonPrometheusRemoteWriteAccess")),
-    ("ssm", Source::Managed("AmazonSSMManagedInstanceCore")),
-    ("xRay", Source::Managed("AWSXRayDaemonWriteAccess")),
+const PRESETS: &[(&str, Permissions)] = &[
+    ("autoScaler", Permissions::Inline(auto_scaler)),
+    ("certManager", Permissions::Inline(cert_manager)),
+    ("cloudWatch", Permissions::Managed("CloudWatchAgentServerPolicy")),
+    ("ebs", Permissions::Managed("AmazonEBSCSIDriverPolicy")),
+    ("efs", Permissions::Managed("AmazonEFSCSIDriverPolicy")),
+    ("externalDns", Permissions::Inline(external_dns)),
+    ("fsx", Permissions::Inline(fsx)),
+    ("imageBuilder", Permissions::Managed("AmazonEC2ContainerRegistryPowerUser")),
+    ("loadBalancerController", Permissions::Inline(load_balancer_controller)),
+    ("networkFlowMonitor", Permissions::Managed("CloudWatchNetworkFlowMonitorAgentPublishPolicy")),
+    ("prometheus", Permissions::Managed("AmazonPrometheusRemoteWriteAccess")),
+    ("ssm", Permissions::Managed("AmazonSSMManagedInstanceCore")),
+    ("xRay", Permissions::Managed("AWSXRayDaemonWriteAccess")),
 ];
 
 /// Every preset's name, sorted.
@@ -44,8 +44,8 @@ pub fn preset_names() -> impl Iterator<Item = &'static str> {
 /// The preset called `name`, for one cluster.
 pub fn preset(name: &str, target: &Target) -> Option<Preset> {
     let (managed_policies, statements) = match PRESETS.iter().find(|(known, _)| *known == name)?.1 {
-        Source::Managed(policy) => (vec![managed_policy_arn(policy, target.region.partition())], vec![]),
-        Source::Inline(statements) => (vec![], statements(target)),
+        Permissions::Managed(policy) => (vec![managed_policy_arn(policy, target.region.partition())], vec![]),
+        Permissions::Inline(statements) => (vec![], statements(target)),
     };
     Some(Preset { managed_policies, statements })
 }

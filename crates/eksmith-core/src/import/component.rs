@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::document::Doc;
-use super::input::{At, Input};
+use super::foreign::{At, ForeignValue};
 use super::node::{self, BootstrapCall};
-use super::{Context, Kind, placeholder};
+use super::{Context, RemarkKind, placeholder};
 
 const KEYS: [&str; 18] = [
     "add_ons",
@@ -51,7 +51,7 @@ pub fn reason(key: &str) -> &'static str {
 }
 
 /// Fills in what the component's own stack would: its name and region, and parameters' defaults.
-pub fn fill_references(root: &mut Input, context: &Context) {
+pub fn fill_references(root: &mut ForeignValue, context: &Context) {
     let name = root.at().get("cluster_name").text().map_or_else(|| context.fill(DEFAULT_NAME), String::from);
     let mut known =
         BTreeMap::from([("EksCluster".to_string(), name), ("BootstrapArguments".into(), String::new())]);
@@ -76,7 +76,7 @@ pub fn map(root: At, context: &Context) -> Doc {
     if context.options.attach.is_some() {
         spec.set("nodeGroups.nodes.subnets", subnets);
         for key in ["eks_version", "add_ons", "max_cluster_roles"] {
-            root.get(key).remark(Kind::Note, "stays with the running cluster");
+            root.get(key).remark(RemarkKind::Note, "stays with the running cluster");
         }
         return spec;
     }
@@ -159,10 +159,10 @@ fn spot(at: At, context: &Context, group: &mut Doc) {
         return;
     }
     if context.value("SpotPrice") == Some("") {
-        return at.remark(Kind::Note, "it has no effect while SpotPrice is empty");
+        return at.remark(RemarkKind::Note, "it has no effect while SpotPrice is empty");
     }
     if at.get("type").text().is_some_and(|kind| kind != "one-time") {
-        at.get("type").remark(Kind::Lost, node::PERSISTENT_SPOT);
+        at.get("type").remark(RemarkKind::Lost, node::PERSISTENT_SPOT);
     }
     match at.get("price").number() {
         Some(price) => group.set("spot.maxPrice", price),
@@ -210,9 +210,8 @@ fn user_data(root: At, group: &mut Doc) {
             after = substituted(bootstrap, call.after);
             node::bootstrap_arguments(bootstrap, call.arguments, group);
         }
-        Some(None) => {
-            bootstrap.remark(Kind::Lost, "eksmith starts the kubelet itself; use `kubelet` and `bootstrap`")
-        }
+        Some(None) => bootstrap
+            .remark(RemarkKind::Lost, "eksmith starts the kubelet itself; use `kubelet` and `bootstrap`"),
         None => {}
     }
     after.push_str(&substituted(userdata, userdata.text().unwrap_or_default()));
@@ -224,7 +223,7 @@ fn user_data(root: At, group: &mut Doc) {
         !script.replace("\\\n", "").trim().lines().all(|line| line.contains("cfn-signal"))
     }) {
         signal.remark(
-            Kind::Lost,
+            RemarkKind::Lost,
             "eksmith signals once the node is ready; put any other commands in bootstrap.after",
         );
     }
@@ -236,7 +235,7 @@ fn substituted(at: At, script: &str) -> String {
         placeholder::variables(script).filter(|name| !name.starts_with("${!")).collect();
     for name in left {
         at.mention(
-            Kind::Placeholder,
+            RemarkKind::Placeholder,
             format!("CloudFormation filled in {name}; replace it in `bootstrap`, or use --set"),
         );
     }

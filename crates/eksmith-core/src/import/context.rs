@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::document::Doc;
-use super::input::At;
-use super::{Kind, Options, Remark, placeholder};
+use super::foreign::At;
+use super::{Options, Remark, RemarkKind, placeholder};
 use crate::catalog::{LAST_AL2, NEWEST};
 use crate::model::Version;
 use crate::spec::ReadFile;
@@ -59,7 +59,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn note(&self, key: &str, message: &str) {
-        self.notes.borrow_mut().push(Remark::new(Kind::Note, None, key, message));
+        self.notes.borrow_mut().push(Remark::new(RemarkKind::Note, None, key, message));
     }
 
     pub fn note_al2023(&self, tool: &str) {
@@ -73,8 +73,9 @@ impl<'a> Context<'a> {
     pub fn into_remarks(self) -> Vec<Remark> {
         let used = self.used.into_inner();
         let unused = self.options.values.keys().filter(|name| !used.contains(*name));
-        let unused = unused
-            .map(|name| Remark::new(Kind::Lost, None, &format!("--set {name}"), "nothing refers to it"));
+        let unused = unused.map(|name| {
+            Remark::new(RemarkKind::Lost, None, &format!("--set {name}"), "nothing refers to it")
+        });
         self.notes.into_inner().into_iter().chain(unused).collect()
     }
 }

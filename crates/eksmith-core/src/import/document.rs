@@ -2,13 +2,13 @@
 
 #[derive(Clone, Debug)]
 pub struct Doc {
-    pub value: Value,
+    pub value: DocValue,
     /// The line of the source that it comes from.
     pub line: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Value {
+pub enum DocValue {
     Null,
     /// A number or a boolean, as it is to be written.
     Bare(String),
@@ -25,59 +25,59 @@ impl PartialEq for Doc {
     }
 }
 
-impl From<Value> for Doc {
-    fn from(value: Value) -> Self {
+impl From<DocValue> for Doc {
+    fn from(value: DocValue) -> Self {
         Self { value, line: None }
     }
 }
 
 impl From<&str> for Doc {
     fn from(text: &str) -> Self {
-        Value::Text(text.into()).into()
+        DocValue::Text(text.into()).into()
     }
 }
 
 impl From<String> for Doc {
     fn from(text: String) -> Self {
-        Value::Text(text).into()
+        DocValue::Text(text).into()
     }
 }
 
 impl From<bool> for Doc {
     fn from(flag: bool) -> Self {
-        Value::Bare(flag.to_string()).into()
+        DocValue::Bare(flag.to_string()).into()
     }
 }
 
 impl From<u32> for Doc {
     fn from(number: u32) -> Self {
-        Value::Bare(number.to_string()).into()
+        DocValue::Bare(number.to_string()).into()
     }
 }
 
 impl<T: Into<Doc>> From<Vec<T>> for Doc {
     fn from(items: Vec<T>) -> Self {
-        Value::List(items.into_iter().map(Into::into).collect()).into()
+        DocValue::List(items.into_iter().map(Into::into).collect()).into()
     }
 }
 
 impl Doc {
     pub fn map() -> Self {
-        Value::Map(Vec::new()).into()
+        DocValue::Map(Vec::new()).into()
     }
 
     /// A number if `text` is one, else text.
     pub fn number(text: &str) -> Self {
         match text.parse::<serde_json::Number>() {
-            Ok(_) => Value::Bare(text.into()).into(),
+            Ok(_) => DocValue::Bare(text.into()).into(),
             Err(_) => text.into(),
         }
     }
 
     pub fn as_text(&self) -> Option<&str> {
         match &self.value {
-            Value::Bare(text) | Value::Text(text) | Value::Script(text) => Some(text),
-            Value::Null | Value::List(_) | Value::Map(_) => None,
+            DocValue::Bare(text) | DocValue::Text(text) | DocValue::Script(text) => Some(text),
+            DocValue::Null | DocValue::List(_) | DocValue::Map(_) => None,
         }
     }
 
@@ -86,17 +86,17 @@ impl Doc {
     }
 
     pub fn entries(&self) -> &[(String, Doc)] {
-        if let Value::Map(entries) = &self.value { entries } else { &[] }
+        if let DocValue::Map(entries) = &self.value { entries } else { &[] }
     }
 
     pub fn items(&self) -> &[Doc] {
-        if let Value::List(items) = &self.value { items } else { &[] }
+        if let DocValue::List(items) = &self.value { items } else { &[] }
     }
 
     fn is_empty(&self) -> bool {
         match &self.value {
-            Value::List(items) => items.is_empty(),
-            Value::Map(entries) => entries.is_empty(),
+            DocValue::List(items) => items.is_empty(),
+            DocValue::Map(entries) => entries.is_empty(),
             _ => false,
         }
     }
@@ -104,7 +104,7 @@ impl Doc {
     /// The value of one key, or the item whose position `key` is.
     pub fn child(&self, key: &str) -> Option<&Doc> {
         match &self.value {
-            Value::List(items) => items.get(key.parse::<usize>().ok()?),
+            DocValue::List(items) => items.get(key.parse::<usize>().ok()?),
             _ => self.entries().iter().find(|(name, _)| name == key).map(|(_, value)| value),
         }
     }
@@ -115,10 +115,10 @@ impl Doc {
 
     /// The value of one key, which is made an empty map if it is absent.
     pub fn entry(&mut self, key: &str) -> &mut Doc {
-        if !matches!(self.value, Value::Map(_)) {
-            self.value = Value::Map(Vec::new());
+        if !matches!(self.value, DocValue::Map(_)) {
+            self.value = DocValue::Map(Vec::new());
         }
-        let Value::Map(entries) = &mut self.value else { unreachable!("just made a map") };
+        let DocValue::Map(entries) = &mut self.value else { unreachable!("just made a map") };
         let index = entries.iter().position(|(name, _)| name == key).unwrap_or_else(|| {
             entries.push((key.into(), Doc::map()));
             entries.len() - 1
@@ -148,14 +148,14 @@ impl Doc {
     pub fn add(&mut self, dotted: &str, item: impl Into<Doc>) {
         let (list, item) = (dotted.split('.').fold(self, Doc::entry), item.into());
         match &mut list.value {
-            Value::List(items) if items.contains(&item) => {}
-            Value::List(items) => items.push(item),
-            other => *other = Value::List(vec![item]),
+            DocValue::List(items) if items.contains(&item) => {}
+            DocValue::List(items) => items.push(item),
+            other => *other = DocValue::List(vec![item]),
         }
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Doc> {
-        let Value::Map(entries) = &mut self.value else { return None };
+        let DocValue::Map(entries) = &mut self.value else { return None };
         let index = entries.iter().position(|(name, _)| name == key)?;
         Some(entries.remove(index).1)
     }
@@ -169,7 +169,7 @@ impl Doc {
 
     /// Puts the keys in this order, and any others after them.
     pub fn order(&mut self, keys: &[&str]) {
-        if let Value::Map(entries) = &mut self.value {
+        if let DocValue::Map(entries) = &mut self.value {
             entries.sort_by_key(|(name, _)| keys.iter().position(|key| key == name).unwrap_or(keys.len()));
         }
     }
@@ -186,7 +186,7 @@ pub fn lift(groups: &mut [&mut Doc]) -> Doc {
         // A setting that one group lacks stays where it is: that group would have to unset it.
         let values: Option<Vec<&Doc>> = groups.iter().map(|group| group.child(key)).collect();
         let Some(values) = values else { continue };
-        let maps = values.iter().filter(|value| matches!(value.value, Value::Map(_))).count();
+        let maps = values.iter().filter(|value| matches!(value.value, DocValue::Map(_))).count();
         let count = |value: &Doc| values.iter().filter(|other| **other == value).count();
         let commonest = values.iter().copied().max_by_key(|value| count(value)).expect("there are groups");
         // Maps merge by key, so only other values can be overridden whole.

@@ -10,7 +10,7 @@ use hcl_edit::expr::{Expression, FuncCall, ObjectKey};
 use hcl_edit::structure::{Body, Structure};
 use hcl_edit::template::Element;
 
-use super::input::{Input, Lines, Shape};
+use super::foreign::{Contents, ForeignValue, Lines};
 use super::{Context, Error};
 
 /// The parser recurses once for each level.
@@ -21,7 +21,7 @@ const MAX_REFERENCES: usize = 2000;
 const PASSIVE_BLOCKS: [&str; 4] = ["terraform", "variable", "locals", "output"];
 
 /// A map of the file's attributes, and of its blocks under keys such as `module.workers`.
-pub fn read(text: &str, context: &Context) -> Result<Input, Error> {
+pub fn read(text: &str, context: &Context) -> Result<ForeignValue, Error> {
     let lines = Lines::of(text);
     let mut depth = 0usize;
     for (offset, character) in text.char_indices() {
@@ -37,8 +37,8 @@ pub fn read(text: &str, context: &Context) -> Result<Input, Error> {
     let body = hcl_edit::parser::parse_body(text)
         .map_err(|error| Error::Syntax { line: error.location().line(), message: error.message().into() })?;
     let mut reader =
-        Reader { text, lines, context, named: named_values(&body), open: Vec::new(), references: 0 };
-    Ok(Input::new("", 1, reader.body(&body)))
+        HclReader { text, lines, context, named: named_values(&body), open: Vec::new(), references: 0 };
+    Ok(ForeignValue::new("", 1, reader.body(&body)))
 }
 
 /// Variables' defaults and locals, as `var.NAME` and `local.NAME`.
@@ -50,7 +50,7 @@ fn named_values(body: &Body) -> BTreeMap<String, &Expression> {
     variables.chain(locals.map(|local| (format!("local.{}", local.key.as_str()), &local.value))).collect()
 }
 
-struct Reader<'a> {
+struct HclReader<'a> {
     text: &'a str,
     lines: Lines,
     context: &'a Context<'a>,
@@ -60,11 +60,11 @@ struct Reader<'a> {
     references: usize,
 }
 
-fn text(text: impl Into<String>) -> Shape {
-    Shape::Scalar { text: text.into(), bare: false }
+fn text(text: impl Into<String>) -> Contents {
+    Contents::Scalar { text: text.into(), bare: false }
 }
 
-impl<'a> Reader<'a> {
+impl<'a> HclReader<'a> {
     fn line(&self, item: &impl Span) -> usize {
         self.lines.at(item.span().map_or(0, |span| span.start))
     }
@@ -73,35 +73,37 @@ impl<'a> Reader<'a> {
         item.span().and_then(|span| self.text.get(span)).unwrap_or_default()
     }
 
-    fn body(&mut self, body: &Body) -> Shape {
+    fn body(&mut self, body: &Body) -> Contents {
         let entries = body.iter().filter_map(|structure| match structure {
-            Structure::Attribute(attribute) => {
-                Some(Input::new(attribute.key.as_str(), self.line(attribute), self.value(&attribute.value)))
-            }
+            Structure::Attribute(attribute) => Some(ForeignValue::new(
+                attribute.key.as_str(),
+                self.line(attribute),
+                self.value(&attribute.value),
+            )),
             Structure::Block(block) if PASSIVE_BLOCKS.contains(&block.ident.as_str()) => None,
             Structure::Block(block) => {
                 let labels = block.labels.iter().map(|label| label.as_str());
                 let key = std::iter::once(block.ident.as_str()).chain(labels).collect::<Vec<_>>().join(".");
-                Some(Input::new(key, self.line(block), self.body(&block.body)))
+                Some(ForeignValue::new(key, self.line(block), self.body(&block.body)))
             }
         });
-        Shape::Map(entries.collect())
+        Contents::Map(entries.collect())
     }
 
     /// What only Terraform can work out becomes a placeholder, `${expression}`.
-    fn value(&mut self, expression: &Expression) -> Shape {
+    fn value(&mut self, expression: &Expression) -> Contents {
         let typed = self.typed(expression);
         let known = match expression {
-            Expression::Null(_) => Some(Shape::Null),
+            Expression::Null(_) => Some(Contents::Null),
             Expression::Bool(_) | Expression::Number(_) => {
-                Some(Shape::Scalar { text: typed.into(), bare: true })
+                Some(Contents::Scalar { text: typed.into(), bare: true })
             }
             Expression::String(string) => Some(text(string.as_str())),
             Expression::StringTemplate(template) => self.template(template.iter()),
             Expression::HeredocTemplate(heredoc) => self.template(heredoc.template.iter()),
             Expression::Parenthesis(inner) => Some(self.value(inner.inner())),
-            Expression::Array(items) => Some(Shape::List(
-                items.iter().map(|item| Input::new("", self.line(item), self.value(item))).collect(),
+            Expression::Array(items) => Some(Contents::List(
+                items.iter().map(|item| ForeignValue::new("", self.line(item), self.value(item))).collect(),
             )),
             Expression::Object(object) => {
                 let entries = object.iter().map(|(key, value)| {
@@ -109,9 +111,9 @@ impl<'a> Reader<'a> {
                         ObjectKey::Ident(name) => name.to_string().trim().into(),
                         ObjectKey::Expression(key) => self.string(key),
                     };
-                    Input::new(key, self.line(value.expr()), self.value(value.expr()))
+                    ForeignValue::new(key, self.line(value.expr()), self.value(value.expr()))
                 });
-                Some(Shape::Map(entries.collect()))
+                Some(Contents::Map(entries.collect()))
             }
             Expression::Traversal(_) => self.reference(typed),
             Expression::FuncCall(call) => self.call(call),
@@ -122,12 +124,12 @@ impl<'a> Reader<'a> {
 
     fn string(&mut self, expression: &Expression) -> String {
         match self.value(expression) {
-            Shape::Scalar { text, .. } => text,
+            Contents::Scalar { text, .. } => text,
             _ => format!("${{{}}}", self.typed(expression)),
         }
     }
 
-    fn template<'e>(&mut self, elements: impl Iterator<Item = &'e Element>) -> Option<Shape> {
+    fn template<'e>(&mut self, elements: impl Iterator<Item = &'e Element>) -> Option<Contents> {
         let parts = elements.map(|element| match element {
             Element::Literal(literal) => Some(literal.as_str().to_string()),
             Element::Interpolation(interpolation) => Some(self.string(&interpolation.expr)),
@@ -136,7 +138,7 @@ impl<'a> Reader<'a> {
         parts.collect::<Option<String>>().map(text)
     }
 
-    fn reference(&mut self, name: &str) -> Option<Shape> {
+    fn reference(&mut self, name: &str) -> Option<Contents> {
         if let Some(value) = self.context.value(name) {
             return Some(text(value));
         }
@@ -157,7 +159,7 @@ impl<'a> Reader<'a> {
         Some(value)
     }
 
-    fn call(&mut self, call: &FuncCall) -> Option<Shape> {
+    fn call(&mut self, call: &FuncCall) -> Option<Contents> {
         let arguments: Vec<&Expression> = call.args.iter().collect();
         let mut file = |path| (self.context.read_file)(Path::new(&self.string(path))).ok();
         match (call.name.name.as_str(), &arguments[..]) {
@@ -170,13 +172,13 @@ impl<'a> Reader<'a> {
             }
             ("tolist" | "toset" | "tomap" | "tostring", [inner]) => Some(self.value(inner)),
             ("merge", maps) => {
-                let mut merged: Vec<Input> = Vec::new();
+                let mut merged: Vec<ForeignValue> = Vec::new();
                 for map in maps {
-                    let Shape::Map(entries) = self.value(map) else { return None };
+                    let Contents::Map(entries) = self.value(map) else { return None };
                     merged.retain(|earlier| entries.iter().all(|entry| entry.key != earlier.key));
                     merged.extend(entries);
                 }
-                Some(Shape::Map(merged))
+                Some(Contents::Map(merged))
             }
             _ => None,
         }

@@ -14,8 +14,8 @@ mod component;
 mod context;
 mod document;
 mod eksctl;
+mod foreign;
 mod hcl;
-mod input;
 mod node;
 mod placeholder;
 mod remark;
@@ -27,8 +27,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use self::context::Context;
-use self::document::{Doc, Value};
-pub use self::remark::{Kind, Remark};
+use self::document::{Doc, DocValue};
+pub use self::remark::{Remark, RemarkKind};
 use crate::finding::KeyPath;
 use crate::spec::{self, ReadFile, Source};
 
@@ -55,7 +55,7 @@ pub struct Imported {
 impl Imported {
     /// Whether the spec is valid and means all that the source does.
     pub fn is_complete(&self) -> bool {
-        self.remarks.iter().all(|remark| remark.kind == Kind::Note)
+        self.remarks.iter().all(|remark| remark.kind == RemarkKind::Note)
     }
 }
 
@@ -107,12 +107,12 @@ pub fn import(name: &str, text: &str, options: &Options, read_file: ReadFile) ->
     spec.carry("attach.owner", options.attach.as_deref());
 
     let whole = spec.clone();
-    if let Some(Doc { value: Value::Map(mut groups), .. }) = spec.remove("nodeGroups") {
+    if let Some(Doc { value: DocValue::Map(mut groups), .. }) = spec.remove("nodeGroups") {
         spec.set(
             "defaults",
             document::lift(&mut groups.iter_mut().map(|(_, group)| group).collect::<Vec<_>>()),
         );
-        spec.set("nodeGroups", Value::Map(groups));
+        spec.set("nodeGroups", DocValue::Map(groups));
     }
     spec.order(&TOP_KEYS);
     let body = writer::write(&spec);
@@ -136,11 +136,9 @@ fn translate(name: &str, text: &str, context: &Context, remarks: &mut Vec<Remark
     }
     let mut root = documents.remove(chosen);
     let others = documents.iter().map(|other| Some(other.line));
-    remarks.extend(
-        others.map(|line| {
-            Remark::new(Kind::Lost, line, "", "a spec is made from one document; this is another")
-        }),
-    );
+    remarks.extend(others.map(|line| {
+        Remark::new(RemarkKind::Lost, line, "", "a spec is made from one document; this is another")
+    }));
 
     let (spec, reason): (_, fn(&str) -> _) = if is_hcl || terraform::recognises_json(root.at()) {
         (terraform::map(root.at(), context).ok_or(Error::UnknownFormat)?, terraform::reason)
@@ -182,7 +180,7 @@ fn refusals(body: &str, lifted: &Doc, whole: &Doc, has_placeholders: bool) -> Ve
         }
         let line = way.iter().rev().find_map(|doc| doc.line.or_else(|| doc.items().first()?.line));
         let message = format!("{}. {}", finding.message.trim_end_matches('.'), finding.help);
-        Some(Remark::new(Kind::Refused, line, &finding.path.to_string(), &message))
+        Some(Remark::new(RemarkKind::Refused, line, &finding.path.to_string(), &message))
     });
     remarks.collect()
 }

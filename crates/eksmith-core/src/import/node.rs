@@ -1,8 +1,8 @@
 //! What the three formats share about a node: its size, roles and Amazon Linux 2's bootstrap script.
 
-use super::Kind;
-use super::document::{Doc, Value};
-use super::input::At;
+use super::RemarkKind;
+use super::document::{Doc, DocValue};
+use super::foreign::At;
 
 /// What eksmith gives every node role anyway, or has replaced by a narrower policy.
 const NODE_POLICIES: [&str; 3] =
@@ -17,7 +17,7 @@ pub const PERSISTENT_SPOT: &str =
     "Auto Scaling takes only one-time Spot requests that end by terminating, so the group makes those";
 
 pub fn size(min: Doc, desired: Doc, max: Doc) -> Doc {
-    Value::Map(vec![("min".into(), min), ("desired".into(), desired), ("max".into(), max)]).into()
+    DocValue::Map(vec![("min".into(), min), ("desired".into(), desired), ("max".into(), max)]).into()
 }
 
 /// Adds policy ARNs to a role definition, AWS's own by their names.
@@ -32,7 +32,7 @@ pub fn add_managed_policies(arns: At, is_node_role: bool, role: &mut Doc) {
 }
 
 pub fn script(at: At, text: &str) -> Option<Doc> {
-    (!text.trim().is_empty()).then(|| at.gives(Value::Script(text.into())))
+    (!text.trim().is_empty()).then(|| at.gives(DocValue::Script(text.into())))
 }
 
 /// A script that calls Amazon Linux 2's bootstrap script, which eksmith calls by itself.
@@ -100,7 +100,7 @@ pub fn bootstrap_arguments(at: At, words: Vec<String>, group: &mut Doc) {
                 group.set("bootstrap.args", all);
             }
             _ => at.mention(
-                Kind::Lost,
+                RemarkKind::Lost,
                 format!("`{flag}` is for Amazon Linux 2, which ends with Kubernetes 1.32"),
             ),
         }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::document::{Doc, Value};
-use super::{Kind, Remark};
+use super::document::{Doc, DocValue};
+use super::{Remark, RemarkKind};
 use crate::finding::KeyPath;
 
 /// What EKS itself fills in, in a user name.
@@ -70,7 +70,7 @@ pub fn fill(text: &str, values: &BTreeMap<String, String>, met: &mut BTreeSet<St
 /// Points out every placeholder below `doc`, with its place in the result.
 pub fn list(doc: &Doc, path: &KeyPath, line: Option<usize>, out: &mut Vec<Remark>) {
     let line = doc.line.or(line);
-    let own = if let Value::Text(text) = &doc.value { find(text) } else { None };
+    let own = if let DocValue::Text(text) = &doc.value { find(text) } else { None };
     if let Some(found) = own.or_else(|| find(path.0.last()?)) {
         let name = found.strip_prefix('$').map(|name| name.trim_start_matches('{').trim_end_matches('}'));
         let message =
@@ -78,10 +78,10 @@ pub fn list(doc: &Doc, path: &KeyPath, line: Option<usize>, out: &mut Vec<Remark
                 Some(name) => format!("replace {found}, or import with --set {name}=VALUE"),
                 None => format!("replace {found}"),
             };
-        out.push(Remark::new(Kind::Placeholder, line, &path.to_string(), &message));
+        out.push(Remark::new(RemarkKind::Placeholder, line, &path.to_string(), &message));
     }
     match &doc.value {
-        Value::List(items) => {
+        DocValue::List(items) => {
             items.iter().enumerate().for_each(|(index, item)| list(item, &path.name(index), line, out));
         }
         _ => doc.entries().iter().for_each(|(key, value)| list(value, &path.name(key), line, out)),

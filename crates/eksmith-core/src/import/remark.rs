@@ -4,7 +4,7 @@ use super::writer::is_unprintable;
 
 /// How the result departs from the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum RemarkKind {
     /// The setting is not in the result.
     Lost,
     /// The setting is unsafe. The message says whether it is in the result.
@@ -21,7 +21,7 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Remark {
     /// Any kind but a note makes the import incomplete.
-    pub kind: Kind,
+    pub kind: RemarkKind,
     /// The line of the source, if it comes from one.
     pub line: Option<usize>,
     /// The setting: in the source if it was left out, and else in the result.
@@ -31,14 +31,14 @@ pub struct Remark {
 }
 
 impl Remark {
-    pub(super) fn new(kind: Kind, line: Option<usize>, key: &str, message: &str) -> Self {
+    pub(super) fn new(kind: RemarkKind, line: Option<usize>, key: &str, message: &str) -> Self {
         // Both hold the user's text, and must stay on one line of a comment or a terminal.
         let one_line = |text: &str| text.replace(is_unprintable, " ");
         Self { kind, line, key: one_line(key), message: one_line(message) }
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for RemarkKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Lost => "not carried",

@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::document::Doc;
-use super::input::At;
-use super::{Context, Kind, key_from, node, placeholder};
+use super::foreign::At;
+use super::{Context, RemarkKind, key_from, node, placeholder};
 
 const MODULE: &str = "eks-unmanaged-node-group";
 const DEFAULT_OWNER: &str = "terraform";
@@ -26,7 +26,7 @@ fn calls(root: At<'_>) -> Vec<(&str, At<'_>)> {
     for (key, at) in root.entries() {
         match key.strip_prefix("module.") {
             Some(label) if is_call(at) => calls.push((label, at)),
-            Some(_) => at.remark(Kind::Lost, format!("it is not a call of the {MODULE} module")),
+            Some(_) => at.remark(RemarkKind::Lost, format!("it is not a call of the {MODULE} module")),
             None => {}
         }
     }
@@ -52,7 +52,7 @@ pub fn map(root: At, context: &Context) -> Option<Doc> {
     let mut groups = Doc::map();
     for (label, at) in calls {
         if at.get("cluster_name").string().is_some_and(|name| name != cluster) {
-            at.remark(Kind::Lost, "it is for another cluster; import it from a file of its own");
+            at.remark(RemarkKind::Lost, "it is for another cluster; import it from a file of its own");
             continue;
         }
         at.get("version").settle();
@@ -158,11 +158,11 @@ fn spot(at: At, group: &mut Doc) {
     }
     for (setting, harmless) in [(kind, "one-time"), (behaviour, "terminate"), (at.get("spot_expiry"), "")] {
         if setting.text().is_some_and(|text| text != harmless) {
-            setting.remark(Kind::Lost, node::PERSISTENT_SPOT);
+            setting.remark(RemarkKind::Lost, node::PERSISTENT_SPOT);
         }
     }
     if duration.text().is_some_and(|minutes| minutes != "0") {
-        duration.remark(Kind::Lost, "AWS no longer sells Spot Instances of a set duration");
+        duration.remark(RemarkKind::Lost, "AWS no longer sells Spot Instances of a set duration");
     }
 }
 
@@ -181,12 +181,12 @@ fn security(at: At, group: &mut Doc) {
     if let Some(id) = source.string() {
         group.add("ssh.securityGroups", id);
     } else if ranges.line().is_none() {
-        key.mention(Kind::Unsafe, PORT_LEFT_CLOSED);
+        key.mention(RemarkKind::Unsafe, PORT_LEFT_CLOSED);
     } else {
         let is_world = |range: &Doc| range.as_text().is_some_and(|text| text.ends_with("/0"));
         let cidrs = list(ranges);
         if cidrs.iter().any(is_world) {
-            ranges.mention(Kind::Unsafe, node::PORT_OPEN);
+            ranges.mention(RemarkKind::Unsafe, node::PORT_OPEN);
         }
         group.set("ssh.cidrs", cidrs);
     }
@@ -211,7 +211,7 @@ fn user_data(at: At, group: &mut Doc) {
         if let Some(name) = placeholder::variables(&script)
             .find(|name| name.contains('.') && !name.contains(['%', '#', ':', '/']))
         {
-            encoded.mention(Kind::Placeholder, format!("replace {name} in bootstrap.after"));
+            encoded.mention(RemarkKind::Placeholder, format!("replace {name} in bootstrap.after"));
         }
     }
 }

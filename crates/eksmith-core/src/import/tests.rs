@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::document::{Doc, Value, lift};
+use super::document::{Doc, DocValue, lift};
 use super::{writer, yaml};
 
 /// Pieces that mean something to YAML, to be strung together.
@@ -72,13 +72,13 @@ fn text() -> impl Strategy<Value = String> {
 }
 
 fn map(entries: impl IntoIterator<Item = (String, Doc)>) -> Doc {
-    Value::Map(entries.into_iter().collect()).into()
+    DocValue::Map(entries.into_iter().collect()).into()
 }
 
 fn document() -> impl Strategy<Value = Doc> {
     let leaf = prop_oneof![
         text().prop_map(Doc::from),
-        text().prop_map(|text| Value::Script(text).into()),
+        text().prop_map(|text| DocValue::Script(text).into()),
         any::<u32>().prop_map(Doc::from),
         any::<bool>().prop_map(Doc::from),
     ];
@@ -92,17 +92,17 @@ fn document() -> impl Strategy<Value = Doc> {
 
 fn json(doc: &Doc) -> serde_json::Value {
     match &doc.value {
-        Value::Null => serde_json::Value::Null,
-        Value::Bare(text) => text.parse().unwrap(),
-        Value::Text(text) | Value::Script(text) => text.as_str().into(),
-        Value::List(items) => items.iter().map(json).collect(),
-        Value::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), json(value))).collect(),
+        DocValue::Null => serde_json::Value::Null,
+        DocValue::Bare(text) => text.parse().unwrap(),
+        DocValue::Text(text) | DocValue::Script(text) => text.as_str().into(),
+        DocValue::List(items) => items.iter().map(json).collect(),
+        DocValue::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), json(value))).collect(),
     }
 }
 
 /// The spec's rule: maps merge by key, and anything else replaces.
 fn merged(under: &Doc, over: &Doc) -> Doc {
-    let (Value::Map(_), Value::Map(entries)) = (&under.value, &over.value) else { return over.clone() };
+    let (DocValue::Map(_), DocValue::Map(entries)) = (&under.value, &over.value) else { return over.clone() };
     let mut all = under.clone();
     for (key, value) in entries {
         all.insert(key, under.child(key).map_or(value.clone(), |below| merged(below, value)));

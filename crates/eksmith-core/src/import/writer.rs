@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::document::{Doc, Value};
-use super::input::boolean;
+use super::document::{Doc, DocValue};
+use super::foreign::boolean;
 
 /// How long a line may get before a collection is spread over several.
 const WIDTH: usize = 100;
@@ -35,10 +35,10 @@ fn entry(key: &str, value: &Doc, indent: usize, out: &mut String) {
 fn after_marker(doc: &Doc, indent: usize, room: usize, out: &mut String) {
     let inner = " ".repeat(indent + 2);
     match (&doc.value, flow(doc, 2).filter(|text| text.len() <= room.max(2))) {
-        (Value::Script(text), _) if fits_block(text) => block(text, &inner, out),
-        (Value::Text(text), _) if text.contains('\n') && fits_block(text) => block(text, &inner, out),
+        (DocValue::Script(text), _) if fits_block(text) => block(text, &inner, out),
+        (DocValue::Text(text), _) if text.contains('\n') && fits_block(text) => block(text, &inner, out),
         (_, Some(text)) => writeln!(out, " {text}").expect("a string takes any text"),
-        (Value::List(items), None) => {
+        (DocValue::List(items), None) => {
             out.push('\n');
             for item in items {
                 out.push_str(&inner);
@@ -46,7 +46,7 @@ fn after_marker(doc: &Doc, indent: usize, room: usize, out: &mut String) {
                 list_item(item, indent + 2, out);
             }
         }
-        (Value::Map(entries), None) => {
+        (DocValue::Map(entries), None) => {
             out.push('\n');
             for (key, value) in entries {
                 out.push_str(&inner);
@@ -71,23 +71,23 @@ fn list_item(item: &Doc, indent: usize, out: &mut String) {
 /// The value on one line, if it nests no deeper than `depth` and holds no script.
 fn flow(doc: &Doc, depth: usize) -> Option<String> {
     let parts: Option<Vec<String>> = match &doc.value {
-        Value::Script(_) => return None,
-        Value::Text(text) if text.contains('\n') => return None,
-        Value::Null | Value::Bare(_) | Value::Text(_) => return Some(single(doc)),
-        Value::List(items) => items.iter().map(|item| flow(item, depth.checked_sub(1)?)).collect(),
-        Value::Map(entries) => entries
+        DocValue::Script(_) => return None,
+        DocValue::Text(text) if text.contains('\n') => return None,
+        DocValue::Null | DocValue::Bare(_) | DocValue::Text(_) => return Some(single(doc)),
+        DocValue::List(items) => items.iter().map(|item| flow(item, depth.checked_sub(1)?)).collect(),
+        DocValue::Map(entries) => entries
             .iter()
             .map(|(key, value)| Some(format!("{}: {}", scalar(key), flow(value, depth.checked_sub(1)?)?)))
             .collect(),
     };
     let parts = parts?.join(", ");
-    Some(if matches!(doc.value, Value::List(_)) { format!("[{parts}]") } else { format!("{{{parts}}}") })
+    Some(if matches!(doc.value, DocValue::List(_)) { format!("[{parts}]") } else { format!("{{{parts}}}") })
 }
 
 fn single(doc: &Doc) -> String {
     match &doc.value {
-        Value::Bare(text) => text.clone(),
-        Value::Text(text) | Value::Script(text) => scalar(text),
+        DocValue::Bare(text) => text.clone(),
+        DocValue::Text(text) | DocValue::Script(text) => scalar(text),
         _ => "null".into(),
     }
 }

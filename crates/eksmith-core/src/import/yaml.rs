@@ -1,8 +1,8 @@
 //! Reads the two formats that are YAML, with the spec's own parser.
 
 use super::document::Doc;
-use super::input::{At, Input, Lines, Shape};
-use super::{Error, Kind, placeholder};
+use super::foreign::{At, Contents, ForeignValue, Lines};
+use super::{Error, RemarkKind, placeholder};
 
 use crate::finding::Finding;
 use crate::spec::tree::{Node, Value};
@@ -22,7 +22,7 @@ fn mask(text: &str) -> String {
 }
 
 /// The file's documents. A key that is there twice is an error, since one of its values would be lost.
-pub fn read(text: &str) -> Result<Vec<Input>, Error> {
+pub fn read(text: &str) -> Result<Vec<ForeignValue>, Error> {
     read_plain(text).or_else(|error| {
         let mut documents = read_plain(&mask(text)).map_err(|_| error)?;
         let mut unmask = |text: &str| text.replace(MASKS[0], "{").replace(MASKS[1], "}");
@@ -31,7 +31,7 @@ pub fn read(text: &str) -> Result<Vec<Input>, Error> {
     })
 }
 
-fn read_plain(text: &str) -> Result<Vec<Input>, Error> {
+fn read_plain(text: &str) -> Result<Vec<ForeignValue>, Error> {
     let lines = Lines::of(text);
     let nodes = parse(text).map_err(|fault| Error::Syntax {
         line: lines.at(fault.span.map_or(0, |span| span.start)),
@@ -50,7 +50,7 @@ pub fn embedded(at: At) -> Option<Doc> {
         Ok(_) => "it is not one map of settings".into(),
         Err(fault) => fault.message.clone(),
     };
-    at.remark(Kind::Lost, problem);
+    at.remark(RemarkKind::Lost, problem);
     None
 }
 
@@ -60,20 +60,20 @@ fn parse(text: &str) -> Result<Vec<Node>, Finding> {
     faults.into_iter().next().map_or(Ok(nodes), Err)
 }
 
-fn convert(key: &str, offset: usize, node: &Node, line: &dyn Fn(usize) -> usize) -> Input {
-    let shape = match &node.value {
-        Value::Null { .. } => Shape::Null,
-        Value::Scalar { text, plain } => Shape::Scalar { text: text.to_string(), bare: *plain },
+fn convert(key: &str, offset: usize, node: &Node, line: &dyn Fn(usize) -> usize) -> ForeignValue {
+    let contents = match &node.value {
+        Value::Null { .. } => Contents::Null,
+        Value::Scalar { text, plain } => Contents::Scalar { text: text.to_string(), bare: *plain },
         Value::List(items) => {
-            Shape::List(items.iter().map(|item| convert("", item.span.start, item, line)).collect())
+            Contents::List(items.iter().map(|item| convert("", item.span.start, item, line)).collect())
         }
         Value::Map(entries) => {
             let mut entries: Vec<_> = entries.iter().collect();
             entries.sort_by_key(|(_, entry)| entry.key.start);
-            Shape::Map(
+            Contents::Map(
                 entries.iter().map(|(key, entry)| convert(key, entry.key.start, &entry.node, line)).collect(),
             )
         }
     };
-    Input::new(key, line(offset), shape)
+    ForeignValue::new(key, line(offset), contents)
 }

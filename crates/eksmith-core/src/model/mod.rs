@@ -2,7 +2,7 @@
 
 mod cluster;
 mod group;
-mod needs;
+mod implied;
 mod network;
 mod print;
 mod region;
@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 pub use cluster::*;
 pub use group::*;
-pub use needs::{KARPENTER_ACCOUNT, NODE_ENDPOINTS, POD_IDENTITY_AGENT};
+pub use implied::{KARPENTER_ACCOUNT, NODE_ENDPOINTS, POD_IDENTITY_AGENT};
 pub use network::*;
 pub use region::{Partition, Region};
 pub use role::*;

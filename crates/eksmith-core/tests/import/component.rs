@@ -1,5 +1,5 @@
-use eksmith_core::import::Kind::{Lost, Placeholder};
 use eksmith_core::import::Options;
+use eksmith_core::import::RemarkKind::{Lost, Placeholder};
 
 use crate::{attempt, imported, listed, options};
 

@@ -1,5 +1,5 @@
-use eksmith_core::import::Kind::{Lost, Placeholder, Refused, Unsafe};
 use eksmith_core::import::Options;
+use eksmith_core::import::RemarkKind::{Lost, Placeholder, Refused, Unsafe};
 use eksmith_core::model::{GroupKind, NodeGroup, Os, SshKey, Subnets};
 use eksmith_core::synth;
 

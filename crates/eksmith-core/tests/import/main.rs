@@ -8,7 +8,7 @@ mod terraform;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use eksmith_core::import::{Error, Imported, Kind, Options, import};
+use eksmith_core::import::{Error, Imported, Options, RemarkKind, import};
 use eksmith_core::model::Cluster;
 use eksmith_core::spec;
 
@@ -39,7 +39,7 @@ fn cluster(imported: &Imported) -> Cluster {
 }
 
 /// The remarks other than notes: kind, line (0 if none) and key.
-fn listed(imported: &Imported) -> Vec<(Kind, usize, &str)> {
-    let remarks = imported.remarks.iter().filter(|remark| remark.kind != Kind::Note);
+fn listed(imported: &Imported) -> Vec<(RemarkKind, usize, &str)> {
+    let remarks = imported.remarks.iter().filter(|remark| remark.kind != RemarkKind::Note);
     remarks.map(|remark| (remark.kind, remark.line.unwrap_or(0), remark.key.as_str())).collect()
 }

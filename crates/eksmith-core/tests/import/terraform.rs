@@ -1,4 +1,4 @@
-use eksmith_core::import::Kind::{Lost, Placeholder, Unsafe};
+use eksmith_core::import::RemarkKind::{Lost, Placeholder, Unsafe};
 use eksmith_core::import::{Error, Imported, Options};
 use eksmith_core::model::{NodeGroup, NodeRole, Spot};
 

@@ -1,8 +1,8 @@
 //! The planner, on a pretend AWS.
 
 mod edits;
-mod guards;
 mod properties;
+mod refusals;
 mod stored;
 mod under_way;
 mod upgrades;

@@ -1,4 +1,4 @@
-//! Guards the bytes. Any change here updates that stack on every live cluster, and a change to a launch
+//! Holds the bytes fixed. Any change here updates that stack on every live cluster, and a change to a launch
 //! template's data replaces nodes.
 
 use std::fmt::Write;

@@ -1,8 +1,8 @@
 //! Access entries, and the mappings of aws-auth as access entries.
 
-use crate::import::Kind;
+use crate::import::RemarkKind;
 use crate::import::document::Doc;
-use crate::import::input::At;
+use crate::import::foreign::At;
 
 const NODE_ACCESS: &str =
     "eksmith lets in the roles of its own node groups; make an access entry for any other nodes";
@@ -13,9 +13,9 @@ pub fn map(root: At, spec: &mut Doc) {
     match mode.text() {
         None | Some("API") => {}
         Some("API_AND_CONFIG_MAP") => {
-            mode.remark(Kind::Note, "access is granted by access entries, not by aws-auth")
+            mode.remark(RemarkKind::Note, "access is granted by access entries, not by aws-auth")
         }
-        Some(_) => mode.remark(Kind::Lost, "a new cluster uses access entries"),
+        Some(_) => mode.remark(RemarkKind::Lost, "a new cluster uses access entries"),
     }
     let creator = config.get("bootstrapClusterCreatorAdminPermissions");
     spec.carry("access.creator", creator.flag().map(|flag| creator.gives(flag)));
@@ -25,7 +25,7 @@ pub fn map(root: At, spec: &mut Doc) {
 
 fn access_entry(at: At, spec: &mut Doc) {
     if at.get("type").text().is_some_and(|kind| kind != "STANDARD") {
-        return at.remark(Kind::Lost, NODE_ACCESS);
+        return at.remark(RemarkKind::Lost, NODE_ACCESS);
     }
     let mut entry = at.gives(Doc::map());
     entry.carry("principal", at.get("principalARN").string());
@@ -60,7 +60,8 @@ fn access_entry(at: At, spec: &mut Doc) {
 
 fn identity_mapping(at: At, spec: &mut Doc) {
     let Some(principal) = at.get("arn").string() else {
-        return at.remark(Kind::Lost, "an access entry is for one IAM role or user; name each by its ARN");
+        return at
+            .remark(RemarkKind::Lost, "an access entry is for one IAM role or user; name each by its ARN");
     };
     at.get("noDuplicateARNs").flag();
     let mut entry = at.gives(Doc::map());
@@ -68,9 +69,9 @@ fn identity_mapping(at: At, spec: &mut Doc) {
     for group in at.get("groups").items() {
         match group.text() {
             Some("system:masters") => entry.add("policies", group.gives("clusterAdmin")),
-            Some("system:nodes" | "system:bootstrappers") => return at.remark(Kind::Lost, NODE_ACCESS),
+            Some("system:nodes" | "system:bootstrappers") => return at.remark(RemarkKind::Lost, NODE_ACCESS),
             Some(name) if name.starts_with("system:") => {
-                group.remark(Kind::Lost, "EKS takes no `system:` group in an access entry");
+                group.remark(RemarkKind::Lost, "EKS takes no `system:` group in an access entry");
             }
             Some(name) => entry.add("groups", group.gives(name)),
             None => {}
@@ -83,7 +84,7 @@ fn identity_mapping(at: At, spec: &mut Doc) {
 /// Files an entry under `admins` if that says it all, and else under the principal's own name.
 fn add(at: At, entry: Doc, spec: &mut Doc) {
     let Some(principal) = entry.get("principal") else {
-        return at.remark(Kind::Lost, "it names no principal");
+        return at.remark(RemarkKind::Lost, "it names no principal");
     };
     if entry.entries().len() == 2 && entry.get("policies") == Some(&vec!["clusterAdmin"].into()) {
         return spec.add("access.admins", principal.clone());

@@ -4,8 +4,8 @@ use super::identity::{self, ADDON, POD_IDENTITY};
 use super::unique_name;
 use crate::catalog;
 use crate::import::document::Doc;
-use crate::import::input::At;
-use crate::import::{Kind, yaml};
+use crate::import::foreign::At;
+use crate::import::{RemarkKind, yaml};
 
 const NETWORKING: [&str; 3] = ["vpc-cni", "kube-proxy", "coredns"];
 
@@ -57,7 +57,7 @@ fn addon(at: At, name: &str) -> Doc {
         }
         None => {
             let trust = "add-ons get their role by Pod Identity, so it must trust pods.eks.amazonaws.com";
-            at.get("serviceAccountRoleARN").mention(Kind::Placeholder, trust);
+            at.get("serviceAccountRoleARN").mention(RemarkKind::Placeholder, trust);
             (identity::role(at, &ADDON), None)
         }
     };
@@ -79,7 +79,7 @@ fn version(at: At) -> Option<Doc> {
         return at.string();
     }
     if build.is_none() {
-        at.mention(Kind::Note, "eksctl picks the newest build, and the result names the first; `eksmith plan` checks that EKS offers it");
+        at.mention(RemarkKind::Note, "eksctl picks the newest build, and the result names the first; `eksmith plan` checks that EKS offers it");
     }
     Some(at.gives(format!("v{release}-{}", build.unwrap_or("eksbuild.1"))))
 }

@@ -1,9 +1,9 @@
 //! A group's kubelet settings and scripts.
 
 use crate::import::document::Doc;
-use crate::import::input::At;
+use crate::import::foreign::At;
 use crate::import::node::{self, BootstrapCall};
-use crate::import::{Kind, yaml};
+use crate::import::{RemarkKind, yaml};
 
 /// eksctl's own script, which sets variables for the call that eksmith makes by itself.
 const HELPER: &str = "source /var/lib/cloud/scripts/eksctl/bootstrap.helper.sh\n";
@@ -31,7 +31,7 @@ pub fn map(at: At, group: &mut Doc) {
             let exported =
                 preamble.lines().filter_map(|line| line.trim().strip_prefix("export ")?.split('=').next());
             for name in exported.filter(|name| SCRIPT_VARIABLES.split(' ').any(|known| known == *name)) {
-                own.mention(Kind::Lost, format!("{name} no longer reaches the bootstrap script; use `labels`, `taints`, `kubelet` or `bootstrap.args`"));
+                own.mention(RemarkKind::Lost, format!("{name} no longer reaches the bootstrap script; use `labels`, `taints`, `kubelet` or `bootstrap.args`"));
             }
             if preamble.lines().any(|line| !line.trim().is_empty() && !line.starts_with('#')) {
                 before.push(preamble);
@@ -39,13 +39,13 @@ pub fn map(at: At, group: &mut Doc) {
             group.carry("bootstrap.after", node::script(own, call.after));
             node::bootstrap_arguments(own, call.arguments, group);
             own.mention(
-                Kind::Note,
+                RemarkKind::Note,
                 "eksmith calls the bootstrap script; the lines around the call run apart from it",
             );
         }
         Some((script, None)) if os == "al2023" && script.contains("NodeConfig") => node_config(own, group),
         Some(_) => own.remark(
-            Kind::Lost,
+            RemarkKind::Lost,
             "eksmith starts the kubelet itself; use `kubelet` and `bootstrap` for the rest",
         ),
     }

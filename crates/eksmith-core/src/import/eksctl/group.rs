@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::network::Subnets;
+use super::network::ListedSubnets;
 use super::{bootstrap, identity, unique_name};
 use crate::catalog;
 use crate::import::document::Doc;
-use crate::import::input::At;
-use crate::import::{Context, Kind, node};
+use crate::import::foreign::At;
+use crate::import::{Context, RemarkKind, node};
 use crate::model::Variant;
 
 const DEFAULT_INSTANCE_TYPE: &str = "m5.large";
@@ -16,7 +16,7 @@ const DEFAULT_COUNT: u32 = 2;
 const DEFAULT_KEY_FILE: &str = "~/.ssh/id_rsa.pub";
 const AUTOSCALER_TAGS: &str = "k8s.io/cluster-autoscaler/";
 
-pub fn map_all(root: At, subnets: &Subnets, context: &Context, spec: &mut Doc) {
+pub fn map_all(root: At, subnets: &ListedSubnets, context: &Context, spec: &mut Doc) {
     let mut groups = Doc::map();
     let cluster = spec.get("name").and_then(Doc::as_text).unwrap_or_default();
     let has_autoscaler = has_autoscaler(root);
@@ -106,7 +106,7 @@ fn device_plugin(at: At, group: &Doc) {
         _ => return,
     };
     at.mention(
-        Kind::Lost,
+        RemarkKind::Lost,
         format!("eksctl installs the {maker} device plugin; install it after `eksmith apply`"),
     );
 }
@@ -129,7 +129,7 @@ fn image(at: At, group: &mut Doc) {
             group.set("variant", family.gives(variant));
         }
         _ => family.remark(
-            Kind::Lost,
+            RemarkKind::Lost,
             "eksmith boots Amazon Linux, Bottlerocket and Windows; the group gets al2023",
         ),
     }
@@ -157,7 +157,7 @@ fn spot(distribution: At, group: &mut Doc) {
     // Unless told otherwise, Auto Scaling buys 100 % on demand.
     if percent.as_ref().is_none_or(|percent| percent.as_count() == Some(100)) {
         for unused in [price, allocation, pools, distribution.get("capacityRebalance")] {
-            unused.remark(Kind::Note, "it has no effect while all capacity is on demand");
+            unused.remark(RemarkKind::Note, "it has no effect while all capacity is on demand");
         }
         return;
     }
@@ -208,7 +208,7 @@ fn size(at: At, group: &mut Doc) {
     group.set("size", size);
 }
 
-fn placement(at: At, subnets: &Subnets, context: &Context, group: &mut Doc) {
+fn placement(at: At, subnets: &ListedSubnets, context: &Context, group: &mut Doc) {
     let private = at.get("privateNetworking").is_true();
     at.get("subnets").items().for_each(|subnet| subnets.place(subnet, private, group));
     if group.get("subnets").is_none() {
@@ -245,7 +245,7 @@ fn security(at: At, root: At, group: &mut Doc) {
         group.set("podsUseNodeRole", true);
     }
     if at.get("disableIMDSv1").flag() == Some(false) {
-        at.get("disableIMDSv1").remark(Kind::Unsafe, "nodes always require IMDSv2");
+        at.get("disableIMDSv1").remark(RemarkKind::Unsafe, "nodes always require IMDSv2");
     }
 
     let groups = at.get("securityGroups");
@@ -265,7 +265,7 @@ fn security(at: At, root: At, group: &mut Doc) {
     }
 }
 
-fn ssh(at: At, subnets: &Subnets, context: &Context, group: &mut Doc) {
+fn ssh(at: At, subnets: &ListedSubnets, context: &Context, group: &mut Doc) {
     let ssh = at.get("ssh");
     let [name, inline, path] = ["publicKeyName", "publicKey", "publicKeyPath"].map(|key| ssh.get(key));
     let sources = ssh.get("sourceSecurityGroupIds");
@@ -273,7 +273,9 @@ fn ssh(at: At, subnets: &Subnets, context: &Context, group: &mut Doc) {
     if name.is_set() {
         group.carry("ssh.keyName", name.string());
     } else if !is_allowed {
-        [inline, path].iter().for_each(|key| key.remark(Kind::Note, "eksctl ignores it without `allow`"));
+        [inline, path]
+            .iter()
+            .for_each(|key| key.remark(RemarkKind::Note, "eksctl ignores it without `allow`"));
     } else if inline.is_set() {
         group.carry("ssh.publicKey", inline.text().map(|key| inline.gives(key.trim())));
     } else {
@@ -281,14 +283,14 @@ fn ssh(at: At, subnets: &Subnets, context: &Context, group: &mut Doc) {
     }
 
     if !is_allowed {
-        sources.remark(Kind::Note, "eksctl ignores it without `allow`");
+        sources.remark(RemarkKind::Note, "eksctl ignores it without `allow`");
     } else if sources.is_set() {
         group.set("ssh.securityGroups", sources.strings());
     } else if at.get("privateNetworking").is_true() {
         group.add("ssh.cidrs", subnets.cidr.clone().unwrap_or_else(|| ssh.gives("<the VPC's range>")));
     } else {
         group.add("ssh.cidrs", ssh.gives("0.0.0.0/0"));
-        ssh.mention(Kind::Unsafe, node::PORT_OPEN);
+        ssh.mention(RemarkKind::Unsafe, node::PORT_OPEN);
     }
 }
 
@@ -358,7 +360,7 @@ fn upkeep(at: At, group: &mut Doc) {
     if ["zones", "subnets"].iter().any(|key| group.get(key).is_some_and(|all| all.items().len() == 1)) {
         let suspended = at.get("asgSuspendProcesses");
         if suspended.items().any(|process| process.peek() != Some("AZRebalance")) {
-            suspended.remark(Kind::Lost, super::reason("asgSuspendProcesses"));
+            suspended.remark(RemarkKind::Lost, super::reason("asgSuspendProcesses"));
         }
         suspended.settle();
     }

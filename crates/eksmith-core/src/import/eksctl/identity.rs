@@ -1,8 +1,8 @@
 //! Roles of nodes, service accounts and add-ons.
 
 use crate::import::document::Doc;
-use crate::import::input::At;
-use crate::import::{Kind, node};
+use crate::import::foreign::At;
+use crate::import::{RemarkKind, node};
 
 /// The switches of `withAddonPolicies` and `wellKnownPolicies`, and the preset that each stands for.
 const PRESETS: [(&str, &str); 13] = [
@@ -96,7 +96,7 @@ pub fn role(at: At, keys: &RoleKeys) -> Doc {
     let Some(arn) = at.get(keys.existing).string() else { return role };
     if !role.entries().is_empty() {
         at.get(keys.existing)
-            .mention(Kind::Lost, "the role exists, so the policies beside it are not attached");
+            .mention(RemarkKind::Lost, "the role exists, so the policies beside it are not attached");
     }
     arn
 }
@@ -112,12 +112,14 @@ pub fn service_accounts(root: At, spec: &mut Doc) {
         let object = [("labels", at.get("metadata.labels")), ("annotations", at.get("metadata.annotations"))];
         if at.get("roleOnly").is_true() {
             account.set("roleOnly", true);
-            object.iter().for_each(|(_, at)| at.remark(Kind::Note, "eksctl ignores it beside roleOnly"));
+            object
+                .iter()
+                .for_each(|(_, at)| at.remark(RemarkKind::Note, "eksctl ignores it beside roleOnly"));
         } else {
             object.iter().for_each(|(key, at)| account.set(key, at.pairs()));
         }
         match account.get("role") {
-            Some(_) => at.get("tags").remark(Kind::Note, "eksctl ignores it beside attachRoleARN"),
+            Some(_) => at.get("tags").remark(RemarkKind::Note, "eksctl ignores it beside attachRoleARN"),
             None => account.set("tags", at.get("tags").pairs()),
         }
         account.order(&["via"]);
@@ -147,6 +149,6 @@ fn add(at: At, namespace: At, name: At, account: Doc, spec: &mut Doc) {
     let key = name.text().map(|name| format!("{}/{name}", namespace.text().unwrap_or("default")));
     match key.filter(|key| spec.get("serviceAccounts").is_none_or(|all| all.child(key).is_none())) {
         Some(key) => spec.entry("serviceAccounts").insert(&key, account),
-        None => at.remark(Kind::Lost, "it has no name, or that of an earlier service account"),
+        None => at.remark(RemarkKind::Lost, "it has no name, or that of an earlier service account"),
     }
 }

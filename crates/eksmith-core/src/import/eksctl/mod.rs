@@ -11,8 +11,8 @@ mod reasons;
 pub use reasons::reason;
 
 use super::document::Doc;
-use super::input::At;
-use super::{Context, Kind};
+use super::foreign::At;
+use super::{Context, RemarkKind};
 
 /// The longest that CloudWatch Logs offers short of "never".
 const TEN_YEARS: u32 = 3653;
@@ -46,7 +46,7 @@ pub fn map(root: At, context: &Context) -> Doc {
     spec.set("region", context.region(root.get("metadata.region")));
     spec.set("tags", root.get("metadata.tags").pairs());
 
-    let subnets = network::Subnets::read(root);
+    let subnets = network::ListedSubnets::read(root);
     group::map_all(root, &subnets, context, &mut spec);
     if context.options.attach.is_some() {
         leave_cluster(root);
@@ -74,7 +74,7 @@ fn leave_cluster(root: At) {
         match key {
             "metadata" => at.settle(),
             _ if CLUSTER_KEYS.contains(&key) || reasons::is_cluster_feature(key) => {
-                at.remark(Kind::Note, "stays with the running cluster");
+                at.remark(RemarkKind::Note, "stays with the running cluster");
             }
             _ => {}
         }
@@ -89,8 +89,10 @@ fn control_plane(root: At, spec: &mut Doc) {
         let is_all = types.iter().any(|kind| matches!(kind.as_text(), Some("*" | "all")));
         spec.set("controlPlane.logs", if is_all { "all".into() } else { Doc::from(types) });
         if retention.is_none() {
-            logging
-                .mention(Kind::Note, "eksctl keeps logs for ever; ten years is the longest period to choose");
+            logging.mention(
+                RemarkKind::Note,
+                "eksctl keeps logs for ever; ten years is the longest period to choose",
+            );
         }
         spec.set("controlPlane.logRetentionDays", retention.unwrap_or(TEN_YEARS.into()));
     }
@@ -148,7 +150,7 @@ fn compute(root: At, spec: &mut Doc) {
 fn unique_name<'a>(item: At<'a>, taken: Option<&Doc>) -> Option<&'a str> {
     let name = item.get("name").text().filter(|name| taken.is_none_or(|taken| taken.child(name).is_none()));
     if name.is_none() {
-        item.remark(Kind::Lost, "it has no name, or that of an earlier item");
+        item.remark(RemarkKind::Lost, "it has no name, or that of an earlier item");
     }
     name
 }

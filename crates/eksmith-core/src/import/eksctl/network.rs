@@ -2,9 +2,9 @@
 
 use ipnet::Ipv4Net;
 
-use crate::import::Kind;
+use crate::import::RemarkKind;
 use crate::import::document::Doc;
-use crate::import::input::At;
+use crate::import::foreign::At;
 
 const DEFAULT_CIDR: &str = "192.168.0.0/16";
 /// What EKS picks unless the VPC lies in 10.0.0.0/8.
@@ -26,7 +26,7 @@ impl Subnet<'_> {
 }
 
 /// `vpc.subnets`, which node groups refer to by name. eksctl takes any that are listed for existing ones.
-pub struct Subnets<'a> {
+pub struct ListedSubnets<'a> {
     all: Vec<Subnet<'a>>,
     /// The network exists already.
     existing: bool,
@@ -34,7 +34,7 @@ pub struct Subnets<'a> {
     pub cidr: Option<Doc>,
 }
 
-impl<'a> Subnets<'a> {
+impl<'a> ListedSubnets<'a> {
     pub fn read(root: At<'a>) -> Self {
         let vpc = root.get("vpc");
         let of = |key, private| {
@@ -67,12 +67,12 @@ impl<'a> Subnets<'a> {
     }
 }
 
-pub fn map(root: At, subnets: &Subnets, spec: &mut Doc) {
+pub fn map(root: At, subnets: &ListedSubnets, spec: &mut Doc) {
     let vpc = root.get("vpc");
     let is_private = root.get("privateCluster.enabled").is_true();
     if !is_private {
         root.get("privateCluster.additionalEndpointServices")
-            .remark(Kind::Note, "eksctl ignores it without `enabled`");
+            .remark(RemarkKind::Note, "eksctl ignores it without `enabled`");
         root.get("privateCluster.skipEndpointCreation").flag();
     }
     if subnets.existing {
@@ -112,7 +112,7 @@ pub fn map(root: At, subnets: &Subnets, spec: &mut Doc) {
     }
 }
 
-fn existing(root: At, subnets: &Subnets, spec: &mut Doc) {
+fn existing(root: At, subnets: &ListedSubnets, spec: &mut Doc) {
     let vpc = root.get("vpc");
     spec.carry("network.vpc", vpc.get("id").string());
     spec.set("network.privateSubnets", subnets.ids(true));
@@ -126,12 +126,14 @@ fn existing(root: At, subnets: &Subnets, spec: &mut Doc) {
     vpc.get("nat").settle();
     let private = root.get("privateCluster");
     if !private.get("skipEndpointCreation").is_true() && private.get("enabled").is_true() {
-        private
-            .remark(Kind::Lost, "eksmith adds no VPC endpoints to an existing network; make them beforehand");
+        private.remark(
+            RemarkKind::Lost,
+            "eksmith adds no VPC endpoints to an existing network; make them beforehand",
+        );
     }
 }
 
-fn new(root: At, subnets: &Subnets, is_private: bool, spec: &mut Doc) {
+fn new(root: At, subnets: &ListedSubnets, is_private: bool, spec: &mut Doc) {
     spec.carry("network.cidr", subnets.cidr.clone());
     spec.set("network.zones", root.get("availabilityZones").strings());
     if spec.get("network.zones").is_none() {

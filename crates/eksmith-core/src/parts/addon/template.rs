@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::cni::{CNI, cni_configuration};
 use crate::cfn::{Expr, Input, Kind, OnChange, Part, Shared, Stack, Template, json_text, output, properties};
 use crate::model::{Addon, AddonVersion, Cluster, POD_IDENTITY_AGENT, ResolveConflicts, Tree};
-use crate::parts::roles::iam::Needs;
+use crate::parts::roles::iam::RolePurpose;
 
 pub const BEFORE_NODES: [&str; 3] = [CNI, "kube-proxy", POD_IDENTITY_AGENT];
 
@@ -22,7 +22,7 @@ pub fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) -> Stac
     t.wait_for(Kind::Cluster);
 
     let association = identity.as_ref().map(|identity| {
-        let mut needs = Needs::default();
+        let mut needs = RolePurpose::default();
         if name == CNI {
             needs.add_cni(cluster);
         }

@@ -7,7 +7,7 @@ use crate::cfn::{Part, Stack, Template, names, output};
 use crate::model::{Cluster, Target, Version};
 use crate::parts::objects::rule;
 use crate::parts::roles::iam;
-use crate::parts::roles::iam::Needs;
+use crate::parts::roles::iam::RolePurpose;
 use crate::parts::{KubeObject, objects};
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -40,7 +40,7 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
         ),
         iam::allow_if(&resize, "*", ours),
     ];
-    let role = t.own_role("Role", Needs { statements, ..Needs::default() });
+    let role = t.own_role("Role", RolePurpose { statements, ..RolePurpose::default() });
     t.associate(&role, objects::NAMESPACE, &kubernetes_name(target));
     t.output(output::ROLE_ARN, role);
     t.finish()

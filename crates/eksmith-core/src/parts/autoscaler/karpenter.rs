@@ -6,7 +6,7 @@ use crate::cfn::{Expr, Part, Stack, Template, names, output};
 use crate::model::{Cluster, Nat, Subnets, Target, Vpc};
 use crate::parts::group::common::cluster_security_group;
 use crate::parts::notices::Notice;
-use crate::parts::roles::iam::{Needs, allow, allow_if};
+use crate::parts::roles::iam::{RolePurpose, allow, allow_if};
 use crate::parts::roles::{iam, node_role};
 use crate::parts::{notices, objects};
 
@@ -43,7 +43,7 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     statements.extend(discovery(&cluster.target));
     statements.extend(instances(&cluster.target));
     statements.extend(identities(&cluster.target, &nodes));
-    let role = t.own_role("Role", Needs { statements, ..Needs::default() });
+    let role = t.own_role("Role", RolePurpose { statements, ..RolePurpose::default() });
     t.associate(&role, objects::NAMESPACE, SERVICE_ACCOUNT);
 
     t.output(output::ROLE_ARN, role);

@@ -24,7 +24,7 @@ impl<'a> Arn<'a> {
 }
 
 /// A kind of ARN that a key takes.
-pub struct Kind {
+pub struct ArnKind {
     /// Follows "the ARN of".
     what: &'static str,
     service: &'static str,
@@ -33,25 +33,26 @@ pub struct Kind {
     resources: &'static [&'static str],
 }
 
-pub const ROLE: Kind = Kind { what: "a role", service: "iam", regional: false, resources: &["role/"] };
-pub const PRINCIPAL: Kind = Kind { what: "a role or user", resources: &["role/", "user/", "root"], ..ROLE };
-pub const POLICY: Kind = Kind { what: "a policy", resources: &["policy/"], ..ROLE };
-pub const ACCESS_POLICY: Kind = Kind {
+pub const ROLE: ArnKind = ArnKind { what: "a role", service: "iam", regional: false, resources: &["role/"] };
+pub const PRINCIPAL: ArnKind =
+    ArnKind { what: "a role or user", resources: &["role/", "user/", "root"], ..ROLE };
+pub const POLICY: ArnKind = ArnKind { what: "a policy", resources: &["policy/"], ..ROLE };
+pub const ACCESS_POLICY: ArnKind = ArnKind {
     what: "an access policy",
     service: "eks",
     regional: false,
     resources: &["cluster-access-policy/"],
 };
-pub const KEY: Kind =
-    Kind { what: "a KMS key", service: "kms", regional: true, resources: &["key/", "alias/"] };
-pub const TARGET_GROUP: Kind = Kind {
+pub const KEY: ArnKind =
+    ArnKind { what: "a KMS key", service: "kms", regional: true, resources: &["key/", "alias/"] };
+pub const TARGET_GROUP: ArnKind = ArnKind {
     what: "a target group",
     service: "elasticloadbalancing",
     regional: true,
     resources: &["targetgroup/"],
 };
 
-impl Kind {
+impl ArnKind {
     fn fits(&self, arn: &Arn) -> bool {
         let is_policy = self.resources[0].ends_with("policy/");
         let name = arn.resource.rsplit('/').next().unwrap_or_default();
@@ -66,7 +67,7 @@ impl Kind {
 
 impl SpecChecks<'_> {
     /// The ARN's parts, if it has the right form.
-    pub fn arn<'t>(&mut self, text: &'t str, kind: &Kind, path: KeyPath) -> Option<Arn<'t>> {
+    pub fn arn<'t>(&mut self, text: &'t str, kind: &ArnKind, path: KeyPath) -> Option<Arn<'t>> {
         let own = &self.cluster.target.region;
         let partition = own.partition().to_string();
         let Some(arn) = Arn::parse(text).filter(|arn| kind.fits(arn)) else {
@@ -104,8 +105,8 @@ impl SpecChecks<'_> {
 
     /// A role that is passed to AWS, which takes only one of the cluster's own account.
     pub fn own_role(&mut self, text: &str, path: KeyPath) {
-        let guard = self.cluster.account.as_deref().filter(|account| is_account(account));
-        if let Some((arn, account)) = self.arn(text, &ROLE, path.clone()).zip(guard)
+        let wanted = self.cluster.account.as_deref().filter(|account| is_account(account));
+        if let Some((arn, account)) = self.arn(text, &ROLE, path.clone()).zip(wanted)
             && arn.account != account
         {
             self.report(

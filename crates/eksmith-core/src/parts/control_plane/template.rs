@@ -7,7 +7,7 @@ use crate::cfn::{
     Expr, Input, Kind, OnChange, Stack, Template, UpdateKind, output, properties, resource, unless_empty,
 };
 use crate::model::{Cluster, ControlPlane, Creator, IpFamily, NodeSecurityGroup, Subnets, Support, Vpc};
-use crate::parts::roles::iam::{Needs, Trust};
+use crate::parts::roles::iam::{RolePurpose, Trust};
 
 // UpdateClusterConfig takes one kind of change in a call (aws/aws-cdk#21439), and it is not known whether
 // CloudFormation makes several in turn.
@@ -127,7 +127,7 @@ pub fn interface_subnets(cluster: &Cluster, written: &[String]) -> Subnets {
     Subnets::Ids(ids)
 }
 
-fn needs(cluster: &Cluster) -> Needs {
+fn needs(cluster: &Cluster) -> RolePurpose {
     // The second serves Windows nodes and security groups for pods, and either may come at any time.
     let mut managed_policies = vec!["AmazonEKSClusterPolicy", "AmazonEKSVPCResourceController"];
     let mut trust = Trust::service("eks", &cluster.target);
@@ -141,15 +141,20 @@ fn needs(cluster: &Cluster) -> Needs {
         ]);
     }
     // EKS ends Auto Mode's nodes with the rights of this role.
-    Needs { trust, managed_policies, statements: Vec::new(), on_change: OnChange::InPlaceAfter(AUTO_MODE) }
+    RolePurpose {
+        trust,
+        managed_policies,
+        statements: Vec::new(),
+        on_change: OnChange::InPlaceAfter(AUTO_MODE),
+    }
 }
 
 /// EKS makes this role's access entry itself, with the first built-in pool.
 fn auto_mode_node_role(t: &mut Template) -> Expr {
-    let needs = Needs {
+    let needs = RolePurpose {
         trust: Trust::service("ec2", &t.cluster.target),
         managed_policies: vec!["AmazonEKSWorkerNodeMinimalPolicy", "AmazonEC2ContainerRegistryPullOnly"],
-        ..Needs::default()
+        ..RolePurpose::default()
     };
     let role = t.own_role("AutoModeNodeRole", needs);
     t.output(output::NODE_ROLE_ARN, role.clone());

@@ -7,7 +7,7 @@ use crate::model::{Cluster, GroupKind, Target};
 use crate::parts::group::self_managed::{LONGEST_HOOK_SECONDS, hook_seconds};
 use crate::parts::notices::Notice;
 use crate::parts::roles::iam;
-use crate::parts::roles::iam::Needs;
+use crate::parts::roles::iam::RolePurpose;
 use crate::parts::{KubeObject, notices, objects};
 
 /// An output.
@@ -30,7 +30,7 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     let look =
         ["autoscaling:DescribeAutoScalingInstances", "autoscaling:DescribeTags", "ec2:DescribeInstances"];
     let statements = vec![read_queue, notices::answer_hooks(target), iam::allow(&look, "*")];
-    let role = t.own_role("Role", Needs { statements, ..Needs::default() });
+    let role = t.own_role("Role", RolePurpose { statements, ..RolePurpose::default() });
     t.associate(&role, objects::NAMESPACE, &kubernetes_name(target));
     t.output(output::ROLE_ARN, role);
     t.output(QUEUE_URL, Expr::of(notices::QUEUE));

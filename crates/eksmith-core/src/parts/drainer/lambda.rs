@@ -7,7 +7,7 @@ use crate::cfn::{ClusterAttribute, Expr, Input, Kind, Part, Stack, Template, nam
 use crate::model::{Cluster, Subnets, Target};
 use crate::parts::notices::Notice;
 use crate::parts::roles::iam;
-use crate::parts::roles::iam::{Needs, Trust};
+use crate::parts::roles::iam::{RolePurpose, Trust};
 use crate::parts::{KubeObject, notices, objects};
 
 const FUNCTION: &str = "Function";
@@ -28,11 +28,11 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     // The log group that Lambda would make outlives the function.
     let logs = t.tagged("Logs", "Logs::LogGroup", properties! { "RetentionInDays": 30 => InPlace });
     let write_logs = iam::allow(&["logs:CreateLogStream", "logs:PutLogEvents"], Expr::arn_of("Logs"));
-    let mut needs = Needs {
+    let mut needs = RolePurpose {
         trust: Trust::service("lambda", target),
         managed_policies: Vec::new(),
         statements: vec![iam::describe_cluster(target), notices::answer_hooks(target), write_logs],
-        ..Needs::default()
+        ..RolePurpose::default()
     };
     let network = runs_in_vpc(cluster).then(|| {
         t.settings.record("controlPlane.endpoint.public");

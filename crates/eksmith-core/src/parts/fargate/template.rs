@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cfn::{Kind, Part, Stack, Template, names, output, properties, tags, unless_empty};
 use crate::model::{Cluster, FargateProfile, Subnets, Vpc};
 use crate::parts::roles::iam;
-use crate::parts::roles::iam::{Needs, Trust};
+use crate::parts::roles::iam::{RolePurpose, Trust};
 
 pub fn stacks(cluster: &Cluster, spec: &Value) -> Vec<Stack> {
     if cluster.fargate_profiles.is_empty() {
@@ -26,10 +26,10 @@ fn role(cluster: &Cluster, spec: &Value) -> Stack {
     let profiles = iam::arn(&cluster.target, "eks", &format!("fargateprofile/{}/*", cluster.target.name));
     let mut trust = iam::assume("eks-fargate-pods.amazonaws.com", "sts:AssumeRole");
     trust["Condition"] = json!({"ArnLike": {"aws:SourceArn": profiles}});
-    let needs = Needs {
+    let needs = RolePurpose {
         trust: Trust::Statement(trust),
         managed_policies: vec!["AmazonEKSFargatePodExecutionRolePolicy"],
-        ..Needs::default()
+        ..RolePurpose::default()
     };
     let arn = t.own_role("Role", needs);
     t.output(output::ROLE_ARN, arn);

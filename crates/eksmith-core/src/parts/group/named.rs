@@ -19,7 +19,7 @@ pub fn complete(cluster: &mut Cluster, facts: &Facts) -> Vec<Finding> {
     let mut groups = std::mem::take(&mut cluster.node_groups);
     let mut findings = Vec::new();
     for (key, group) in &mut groups {
-        let mut named = Named { cluster, facts, key, findings: &mut findings };
+        let mut named = Lookup { cluster, facts, key, findings: &mut findings };
         let template = named.launch_template(group);
         named.instance_types(group);
         named.image(group);
@@ -30,14 +30,14 @@ pub fn complete(cluster: &mut Cluster, facts: &Facts) -> Vec<Finding> {
 }
 
 /// Looks up the things of one group.
-struct Named<'a> {
+struct Lookup<'a> {
     cluster: &'a Cluster,
     facts: &'a Facts,
     key: &'a str,
     findings: &'a mut Vec<Finding>,
 }
 
-impl<'a> Named<'a> {
+impl<'a> Lookup<'a> {
     fn launch_template(&mut self, group: &mut NodeGroup) -> Option<&'a LaunchTemplate> {
         let (os, fips, own) = (group.os, group.fips, group.launch_template.as_mut()?);
         let template = self.facts.survey.launch_templates.need((own.id.clone(), own.version))?.as_ref();

@@ -89,20 +89,20 @@ impl<'a> AccountChecks<'a> {
         at: &KeyPath,
     ) -> Option<()> {
         let ask = |id: &String| self.ask(&self.facts.survey.security_groups, id, at)?.as_ref();
-        let guards: Option<Vec<_>> =
+        let firewalls: Option<Vec<_>> =
             Vec::from_iter(endpoint.security_groups.iter().map(ask)).into_iter().collect();
-        let (guards, range) = (guards?, subnet.range?);
+        let (firewalls, range) = (firewalls?, subnet.range?);
         let own = group.into_iter().flat_map(|group| &group.security_groups);
         let worn: Vec<&String> = own.chain(self.live_cluster().map(|live| &live.security_group_id)).collect();
         // What a prefix list holds is not looked up.
-        let admits = guards.iter().any(|guard| {
-            guard.https_ranges.iter().any(|source| source.contains(&range))
-                || guard
+        let admits = firewalls.iter().any(|firewall| {
+            firewall.https_ranges.iter().any(|source| source.contains(&range))
+                || firewall
                     .https_sources
                     .iter()
                     .any(|source| source.starts_with("pl-") || worn.contains(&source))
         });
-        if !admits && !guards.is_empty() {
+        if !admits && !firewalls.is_empty() {
             let (service, groups) = (&endpoint.service, list(&endpoint.security_groups));
             let message = format!("the VPC endpoint for {service} does not admit nodes in subnet `{id}`");
             self.advise(ROUTE_DOUBTFUL, at, message, format!("Allow port 443 from {range} in {groups}."));

@@ -10,7 +10,7 @@ use crate::cfn::{Expr, Kind, OnChange, Part, Template, properties, unless_empty}
 use crate::model::{Cluster, IpFamily, POD_IDENTITY_AGENT, Role, RoleDefinition, Target};
 
 /// What a role's purpose needs, whatever the user adds.
-pub struct Needs {
+pub struct RolePurpose {
     pub trust: Trust,
     /// Names of AWS's managed policies.
     pub managed_policies: Vec<&'static str>,
@@ -20,14 +20,14 @@ pub struct Needs {
 }
 
 /// A role for EKS Pod Identity, with no rights yet.
-impl Default for Needs {
+impl Default for RolePurpose {
     fn default() -> Self {
         let trust = Trust::tagging_sessions("pods.eks.amazonaws.com");
         Self { trust, managed_policies: Vec::new(), statements: Vec::new(), on_change: OnChange::InPlace }
     }
 }
 
-impl Needs {
+impl RolePurpose {
     /// What the VPC CNI needs, of the node's role or of its own.
     pub fn add_cni(&mut self, cluster: &Cluster) {
         match cluster.network.ip_family {
@@ -118,7 +118,7 @@ pub fn ipv6_cni(target: &Target) -> Vec<Value> {
 
 impl Template<'_> {
     /// The ARN of a role, which is made here unless it exists.
-    pub fn role_or_given(&mut self, id: &str, role: &Role, needs: Needs) -> Expr {
+    pub fn role_or_given(&mut self, id: &str, role: &Role, needs: RolePurpose) -> Expr {
         match role {
             Role::Defined(definition) => self.role(id, definition, needs),
             Role::Existing { arn } => arn.into(),
@@ -126,12 +126,12 @@ impl Template<'_> {
     }
 
     /// Adds a role that the spec has no words for, and gives its ARN.
-    pub fn own_role(&mut self, id: &str, needs: Needs) -> Expr {
+    pub fn own_role(&mut self, id: &str, needs: RolePurpose) -> Expr {
         self.role(id, &RoleDefinition::default(), needs)
     }
 
     /// Adds a role, and gives its ARN.
-    pub fn role(&mut self, id: &str, definition: &RoleDefinition, needs: Needs) -> Expr {
+    pub fn role(&mut self, id: &str, definition: &RoleDefinition, needs: RolePurpose) -> Expr {
         let RoleDefinition { name, managed_policies, policies, presets, trust, permissions_boundary, path } =
             definition;
         let target = &self.cluster.target;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::iam;
-use super::iam::{Needs, Trust};
+use super::iam::{RolePurpose, Trust};
 use crate::cfn::{Expr, Input, Kind, Part, Shared, Stack, Template, names, output, properties};
 use crate::finding::KeyPath;
 use crate::model::{Cluster, GroupKind, NodeGroup, NodeRole, NodeRoleId, Os, RoleDefinition, Strategy};
@@ -69,11 +69,11 @@ pub fn users(cluster: &Cluster) -> BTreeMap<Part, Vec<(&String, &NodeGroup)>> {
 }
 
 /// What every node needs of its role.
-pub fn needs(cluster: &Cluster) -> Needs {
-    let mut needs = Needs {
+pub fn needs(cluster: &Cluster) -> RolePurpose {
+    let mut needs = RolePurpose {
         trust: Trust::service("ec2", &cluster.target),
         managed_policies: vec!["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly"],
-        ..Needs::default()
+        ..RolePurpose::default()
     };
     needs.add_cni(cluster);
     needs

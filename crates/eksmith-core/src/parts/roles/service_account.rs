@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::iam;
-use super::iam::{Needs, Trust};
+use super::iam::{RolePurpose, Trust};
 use crate::cfn::{ClusterAttribute, Expr, Kind, Part, Shared, Stack, Template, output, properties};
 use crate::model::{Cluster, Role, ServiceAccount, Via};
 use crate::parts::{KubeObject, objects};
@@ -32,14 +32,14 @@ pub fn stack(cluster: &Cluster, spec: &Value, key: &str, account: &ServiceAccoun
     t.wait_for(Kind::Cluster);
     let role = match (account.via, &account.role) {
         (Via::PodIdentity, role) => {
-            let role = t.role_or_given("Role", role, Needs::default());
+            let role = t.role_or_given("Role", role, RolePurpose::default());
             t.associate(&role, &account.namespace, &account.name);
             role
         }
         (Via::Irsa, Role::Defined(definition)) => {
             t.wait_for(Kind::Oidc);
             let trust = web_identity(&mut t, account);
-            t.role("Role", definition, Needs { trust, ..Needs::default() })
+            t.role("Role", definition, RolePurpose { trust, ..RolePurpose::default() })
         }
         (Via::Irsa, Role::Existing { arn }) => {
             t.wait_for(Kind::Oidc);

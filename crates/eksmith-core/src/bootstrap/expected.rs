@@ -7,30 +7,31 @@ use crate::finding::{Finding, KeyPath};
 use crate::model::Tree;
 use crate::suggest;
 
-/// What a value must look like. Names that share a shape are listed in one string, between spaces.
-pub(super) enum Shape {
+/// What a value must look like. Names that expect the same are listed in one string, between spaces.
+pub(super) enum Expected {
     Any,
     Flag,
     Integer,
     Text,
     OneOf(&'static str),
-    List(&'static Shape),
+    List(&'static Expected),
     /// Any keys.
-    Map(&'static Shape),
+    Map(&'static Expected),
     /// These keys and no others.
-    Closed(&'static [(&'static str, Shape)]),
+    Closed(&'static [(&'static str, Expected)]),
     /// These keys, and perhaps some that are newer than this list.
-    Open(&'static [(&'static str, Shape)]),
+    Open(&'static [(&'static str, Expected)]),
     /// Not the user's to set here, with the way out.
     Reserved(&'static str),
 }
 
 /// The way out for what eksmith knows better.
-pub(super) const OURS: Shape = Shape::Reserved("Remove it: eksmith and the image set it from the cluster.");
-pub(super) const LABELS: Shape = Shape::Reserved("Move it to the group's `labels`.");
-pub(super) const TAINTS: Shape = Shape::Reserved("Move it to the group's `taints`.");
+pub(super) const OURS: Expected =
+    Expected::Reserved("Remove it: eksmith and the image set it from the cluster.");
+pub(super) const LABELS: Expected = Expected::Reserved("Move it to the group's `labels`.");
+pub(super) const TAINTS: Expected = Expected::Reserved("Move it to the group's `taints`.");
 
-impl Shape {
+impl Expected {
     /// Every fault of `tree`, which stands at `path` and is read by `reader`.
     pub fn check_tree(&self, tree: &Tree, path: &KeyPath, reader: &str) -> Vec<Finding> {
         tree.iter().flat_map(|(key, value)| self.check_entry(key, value, &path.name(key), reader)).collect()
@@ -39,17 +40,19 @@ impl Shape {
     /// Every fault of one entry of a map, which stands at `path`.
     pub fn check_entry(&self, key: &str, value: &Value, path: &KeyPath, reader: &str) -> Vec<Finding> {
         let (Self::Closed(fields) | Self::Open(fields)) = self else {
-            return if let Self::Map(shape) = self {
-                shape.check(key, value, path, reader)
+            return if let Self::Map(expected) = self {
+                expected.check(key, value, path, reader)
             } else {
                 Vec::new()
             };
         };
         let known = || {
-            fields.iter().flat_map(|(names, shape)| names.split_whitespace().map(move |name| (name, shape)))
+            fields
+                .iter()
+                .flat_map(|(names, expected)| names.split_whitespace().map(move |name| (name, expected)))
         };
-        if let Some((_, shape)) = known().find(|(name, _)| *name == key) {
-            return shape.check(key, value, path, reader);
+        if let Some((_, expected)) = known().find(|(name, _)| *name == key) {
+            return expected.check(key, value, path, reader);
         }
         let finding = |code| Finding::new(code, path.clone(), format!("{reader} has no `{key}`"));
         let letters =
@@ -62,7 +65,7 @@ impl Shape {
             }
             _ if matches!(self, Self::Open(_)) => finding(UNKNOWN_NODE_SETTING),
             _ => {
-                let free = known().filter(|(_, shape)| !matches!(shape, Self::Reserved(_)));
+                let free = known().filter(|(_, expected)| !matches!(expected, Self::Reserved(_)));
                 let names: Vec<&str> = free.map(|(name, _)| name).collect();
                 finding(BAD_NODE_SETTING).help(suggest::choose(key, &names))
             }
@@ -76,8 +79,8 @@ impl Shape {
             }
             (Self::Integer, _) if value.is_i64() => return Vec::new(),
             (Self::OneOf(words), _) if words.split(' ').any(|word| value == word) => return Vec::new(),
-            (Self::List(shape), Value::Array(items)) => {
-                let check = |(index, item)| shape.check(key, item, &path.name(index), reader);
+            (Self::List(expected), Value::Array(items)) => {
+                let check = |(index, item)| expected.check(key, item, &path.name(index), reader);
                 return items.iter().enumerate().flat_map(check).collect();
             }
             (Self::Map(_) | Self::Closed(_) | Self::Open(_), Value::Object(tree)) => {

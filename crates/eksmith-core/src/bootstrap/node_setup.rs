@@ -1,3 +1,5 @@
+//! What one group's nodes are told at boot, gathered from the spec for whichever OS renders it.
+
 use super::user_data::{Blank, Blanks};
 use crate::facts;
 use crate::finding::bootstrap::{BOOTSTRAPPED_BY_EKS, NOT_ON_THIS_OS};
@@ -7,7 +9,7 @@ use crate::model::{
 };
 
 /// All that user data is made from.
-pub(super) struct Node<'a> {
+pub(super) struct NodeSetup<'a> {
     key: &'a str,
     pub os: Os,
     /// Set if the group is held back.
@@ -48,7 +50,7 @@ pub(super) struct Signal<'a> {
     pub region: &'a str,
 }
 
-impl<'a> Node<'a> {
+impl<'a> NodeSetup<'a> {
     pub fn new(cluster: &'a Cluster, key: &'a str, group: &'a NodeGroup) -> Self {
         let NodeGroup {
             os,

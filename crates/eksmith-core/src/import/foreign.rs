@@ -5,54 +5,56 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::document::{Doc, Value};
-use super::{Kind, Remark};
+use super::document::{Doc, DocValue};
+use super::{Remark, RemarkKind};
 
-pub struct Input {
+/// One value of the other tool's file, with what has been made of it so far.
+pub struct ForeignValue {
     /// Empty for an item of a list.
     pub key: String,
     pub line: usize,
-    pub shape: Shape,
+    pub contents: Contents,
     /// A scalar was read, or a collection was looked into.
     used: Cell<bool>,
     /// All of it is accounted for.
     settled: Cell<bool>,
     /// What a mapping looked for, and did not find, here.
     expected: Cell<Option<&'static str>>,
-    remarks: RefCell<Vec<(Kind, String)>>,
+    remarks: RefCell<Vec<(RemarkKind, String)>>,
 }
 
-pub enum Shape {
+/// What a [`ForeignValue`] holds.
+pub enum Contents {
     Null,
     /// `bare`: written without quotes, so it may be a number or a boolean.
     Scalar {
         text: String,
         bare: bool,
     },
-    List(Vec<Input>),
-    Map(Vec<Input>),
+    List(Vec<ForeignValue>),
+    Map(Vec<ForeignValue>),
 }
 
-impl Input {
-    pub fn new(key: impl Into<String>, line: usize, shape: Shape) -> Self {
+impl ForeignValue {
+    pub fn new(key: impl Into<String>, line: usize, contents: Contents) -> Self {
         let (used, settled, expected, remarks) = Default::default();
-        Self { key: key.into(), line, shape, used, settled, expected, remarks }
+        Self { key: key.into(), line, contents, used, settled, expected, remarks }
     }
 
     pub fn at(&self) -> At<'_> {
         At(Some(self))
     }
 
-    fn children(&self) -> &[Input] {
-        match &self.shape {
-            Shape::List(children) | Shape::Map(children) => children,
-            Shape::Null | Shape::Scalar { .. } => &[],
+    fn children(&self) -> &[ForeignValue] {
+        match &self.contents {
+            Contents::List(children) | Contents::Map(children) => children,
+            Contents::Null | Contents::Scalar { .. } => &[],
         }
     }
 
     fn is_blank(&self) -> bool {
-        match &self.shape {
-            Shape::Scalar { text, .. } => text.is_empty(),
+        match &self.contents {
+            Contents::Scalar { text, .. } => text.is_empty(),
             _ => self.children().iter().all(Self::is_blank),
         }
     }
@@ -60,10 +62,10 @@ impl Input {
     /// Rewrites every key and scalar.
     pub fn rewrite(&mut self, change: &mut dyn FnMut(&str) -> String) {
         self.key = change(&self.key);
-        match &mut self.shape {
-            Shape::Null => {}
-            Shape::Scalar { text, .. } => *text = change(text),
-            Shape::List(children) | Shape::Map(children) => {
+        match &mut self.contents {
+            Contents::Null => {}
+            Contents::Scalar { text, .. } => *text = change(text),
+            Contents::List(children) | Contents::Map(children) => {
                 children.iter_mut().for_each(|child| child.rewrite(change));
             }
         }
@@ -79,11 +81,11 @@ impl Input {
                 Some(expected) => &format!("expected {expected}"),
                 None => reason(&self.key),
             };
-            return out.push(Remark::new(Kind::Lost, Some(self.line), path, message));
+            return out.push(Remark::new(RemarkKind::Lost, Some(self.line), path, message));
         }
         for (index, child) in self.children().iter().enumerate() {
-            let path = match self.shape {
-                Shape::List(_) => format!("{path}[{index}]"),
+            let path = match self.contents {
+                Contents::List(_) => format!("{path}[{index}]"),
                 _ if path.is_empty() => child.key.clone(),
                 _ => format!("{path}.{}", child.key),
             };
@@ -95,7 +97,7 @@ impl Input {
 
 /// A place in the input, which may hold nothing.
 #[derive(Clone, Copy)]
-pub struct At<'a>(Option<&'a Input>);
+pub struct At<'a>(Option<&'a ForeignValue>);
 
 impl<'a> At<'a> {
     /// Goes down by keys, separated by dots. As in eksctl, their case does not matter.
@@ -124,20 +126,20 @@ impl<'a> At<'a> {
 
     /// The text of a scalar, for a decision about something else. Marks nothing.
     pub fn peek(self) -> Option<&'a str> {
-        if let Shape::Scalar { text, .. } = &self.0?.shape { Some(text) } else { None }
+        if let Contents::Scalar { text, .. } = &self.0?.contents { Some(text) } else { None }
     }
 
     pub fn is_map(self) -> bool {
-        self.0.is_some_and(|input| matches!(input.shape, Shape::Map(_)))
+        self.0.is_some_and(|input| matches!(input.contents, Contents::Map(_)))
     }
 
     pub fn is_list(self) -> bool {
-        self.0.is_some_and(|input| matches!(input.shape, Shape::List(_)))
+        self.0.is_some_and(|input| matches!(input.contents, Contents::List(_)))
     }
 
-    fn read<T>(self, expected: &'static str, take: impl FnOnce(&'a Shape) -> Option<T>) -> Option<T> {
+    fn read<T>(self, expected: &'static str, take: impl FnOnce(&'a Contents) -> Option<T>) -> Option<T> {
         let input = self.0?;
-        let taken = take(&input.shape);
+        let taken = take(&input.contents);
         match taken {
             Some(_) => input.used.set(true),
             None => input.expected.set(Some(expected)),
@@ -146,18 +148,23 @@ impl<'a> At<'a> {
     }
 
     pub fn entries(self) -> impl Iterator<Item = (&'a str, At<'a>)> {
-        let entries = self.read("a map", |shape| if let Shape::Map(all) = shape { Some(all) } else { None });
+        let entries =
+            self.read("a map", |contents| if let Contents::Map(all) = contents { Some(all) } else { None });
         entries.into_iter().flatten().map(|entry| (entry.key.as_str(), entry.at()))
     }
 
     pub fn items(self) -> impl Iterator<Item = At<'a>> {
-        let items = self.read("a list", |shape| if let Shape::List(all) = shape { Some(all) } else { None });
-        items.into_iter().flatten().map(Input::at)
+        let items =
+            self.read("a list", |contents| if let Contents::List(all) = contents { Some(all) } else { None });
+        items.into_iter().flatten().map(ForeignValue::at)
     }
 
     /// The text of a scalar that `parse` takes. Any other value stays unread.
     pub fn parse<T>(self, expected: &'static str, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
-        self.read(expected, |shape| if let Shape::Scalar { text, .. } = shape { parse(text) } else { None })
+        self.read(
+            expected,
+            |contents| if let Contents::Scalar { text, .. } = contents { parse(text) } else { None },
+        )
     }
 
     /// Empty text counts as absent, as it does in all three formats.
@@ -190,13 +197,13 @@ impl<'a> At<'a> {
     }
 
     /// Accounts for all that is here by telling the user about it.
-    pub fn remark(self, kind: Kind, message: impl Into<String>) {
+    pub fn remark(self, kind: RemarkKind, message: impl Into<String>) {
         self.settle();
         self.mention(kind, message);
     }
 
     /// Tells the user something about this place, and leaves what it holds to be read.
-    pub fn mention(self, kind: Kind, message: impl Into<String>) {
+    pub fn mention(self, kind: RemarkKind, message: impl Into<String>) {
         if let Some(input) = self.0.filter(|_| self.is_set()) {
             input.remarks.borrow_mut().push((kind, message.into()));
         }
@@ -247,14 +254,14 @@ pub fn boolean(text: &str) -> Option<bool> {
     }
 }
 
-fn copy(input: &Input) -> Doc {
-    input.at().gives(match &input.shape {
-        Shape::Null => Value::Null.into(),
-        Shape::Scalar { text, bare: true } => boolean(text).map_or_else(|| Doc::number(text), Doc::from),
-        Shape::Scalar { text, bare: false } => text.as_str().into(),
-        Shape::List(items) => items.iter().map(copy).collect::<Vec<_>>().into(),
-        Shape::Map(entries) => {
-            Value::Map(entries.iter().map(|entry| (entry.key.clone(), copy(entry))).collect()).into()
+fn copy(input: &ForeignValue) -> Doc {
+    input.at().gives(match &input.contents {
+        Contents::Null => DocValue::Null.into(),
+        Contents::Scalar { text, bare: true } => boolean(text).map_or_else(|| Doc::number(text), Doc::from),
+        Contents::Scalar { text, bare: false } => text.as_str().into(),
+        Contents::List(items) => items.iter().map(copy).collect::<Vec<_>>().into(),
+        Contents::Map(entries) => {
+            DocValue::Map(entries.iter().map(|entry| (entry.key.clone(), copy(entry))).collect()).into()
         }
     })
 }
