@@ -11,7 +11,8 @@ use crate::model::IpFamily;
 
 const CONFIG_DIR: &str = "/etc/eksmith/kubelet";
 
-/// bootstrap.sh passes over an option that it does not know.
+/// The options that make sense with containerd in a region. bootstrap.sh passes over one that it does not
+/// know. See awslabs/amazon-eks-ami, branch al2, templates/al2/runtime/bootstrap.sh.
 const OPTIONS: Expected = Closed(&[
     ("--apiserver-endpoint --b64-cluster-ca --ip-family --service-ipv4-cidr --service-ipv6-cidr", OURS),
     ("--kubelet-extra-args", KUBELET_FLAGS),
@@ -61,8 +62,9 @@ fn bootstrap(node: &NodeSetup, join: &Join, flags: &str) -> String {
     command + "\n"
 }
 
-/// EKS passes flags of its own, `--max-pods` among them, and the last one wins. So ours go at the end of the
-/// unit that bootstrap.sh installs. AL2 gets no new images, so that file no longer changes.
+/// EKS passes flags of its own, `--max-pods` among them (eksctl-io/eksctl#5134), and the last one wins. So
+/// ours go at the end of the unit that bootstrap.sh installs. AL2 gets no new images, so that file no longer
+/// changes.
 fn flags_after_those_of_eks(flags: &str) -> String {
     let drop_in = format!("[Service]\nEnvironment='EKSMITH_KUBELET_ARGS={flags}'\n");
     write_file("/etc/systemd/system/kubelet.service.d/90-eksmith.conf", "644", &drop_in)

@@ -12,7 +12,8 @@ use crate::finding::Finding;
 use crate::finding::bootstrap::BAD_NODE_SETTING;
 use crate::model::Tree;
 
-/// NodeConfig's `spec`. nodeadm drops a field that it does not know without a word.
+/// NodeConfig's `spec`. nodeadm drops a field that it does not know without a word. See
+/// awslabs/amazon-eks-ami, nodeadm/doc/api.md and nodeadm/internal/api/bridge/decode.go.
 const SPEC: Expected = Closed(&[
     ("cluster", OURS),
     ("containerd", Closed(&[("baseRuntimeSpec", Map(&Any)), ("config", Text)])),
@@ -61,6 +62,7 @@ fn spec(node: &NodeSetup) -> Tree {
     let mut config = node.kubelet_config.clone();
     config.extend(node.max_pods.map(|limit| ("maxPods".into(), limit.into())));
     if let Some(join) = &node.join {
+        // nodeadm needs all four. See awslabs/amazon-eks-ami, nodeadm/internal/api/validation.go.
         let cluster = json!({
             "name": join.cluster,
             "apiServerEndpoint": join.endpoint,
@@ -87,7 +89,8 @@ pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     }
     let setting = |section: &str, key: &str| node.settings.get(section)?.get(key);
     if node.join.is_none() && setting("kubelet", "maxPodsExpression").is_some() {
-        // EKS writes a `maxPods` of its own, which beats any expression.
+        // It is assumed that EKS writes a `maxPods` of its own, which beats any expression
+        // (awslabs/amazon-eks-ami, nodeadm/doc/examples.md).
         let finding = node.bootstrapped_by_eks("bootstrap.settings.kubelet.maxPodsExpression");
         findings.push(finding.help("Use `kubelet.maxPods`, or make the group `type: selfManaged`."));
     }

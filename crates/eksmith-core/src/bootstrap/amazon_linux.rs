@@ -37,7 +37,8 @@ pub(super) fn write_file(path: &str, mode: &str, text: &str) -> String {
 }
 
 /// Commands that leave a unit to wait for the kubelet. A script could not: the kubelet may start only once
-/// cloud-init has ended. The unit is not enabled, so like all user data it runs on the first boot alone.
+/// cloud-init has ended. The unit is not enabled, so like all user data it runs on the first boot alone. The
+/// order is in AL2023's nodeadm-run.service.
 fn after_kubelet(node: &NodeSetup) -> String {
     let mut commands = String::new();
     let mut steps = format!(
@@ -48,6 +49,8 @@ fn after_kubelet(node: &NodeSetup) -> String {
         commands += &write_file("/etc/eksmith/after", "700", &cloud_init::executable(after));
         steps += "/etc/eksmith/after\n";
     }
+    // Both images install cfn-signal (awslabs/amazon-eks-ami, install-worker.sh). On AL2023 its path is
+    // assumed to be AL2's.
     if let Some(Signal { stack, region }) = &node.signal {
         let (resource, region) = (resource::GROUP, quote::bash(region));
         steps += &format!(

@@ -13,7 +13,8 @@ use crate::finding::bootstrap::{BAD_NODE_SETTING, BOOTSTRAP_CONFLICT, BOOTSTRAPP
 use crate::finding::{Finding, KeyPath};
 use crate::model::Tree;
 
-/// Kubelet fields, and the keys under `settings.kubernetes` that take the same values.
+/// Kubelet fields, and the keys under `settings.kubernetes` that take the same values. From
+/// bottlerocket-os/bottlerocket-settings-sdk, settings-extensions/kubernetes/src/lib.rs.
 const KUBELET_SETTINGS: [(&str, &str); 37] = [
     ("allowedUnsafeSysctls", "allowed-unsafe-sysctls"),
     ("clusterDNS", "cluster-dns-ip"),
@@ -58,7 +59,7 @@ const KUBELET_SETTINGS: [(&str, &str); 37] = [
 const TEXT_TOO: [&str; 3] =
     ["cluster-dns-ip", "image-gc-high-threshold-percent", "image-gc-low-threshold-percent"];
 
-/// The rest of the tree. A setting that Bottlerocket does not know stops its boot.
+/// The rest of the tree. It is assumed that a setting which Bottlerocket does not know stops its boot.
 const SETTINGS: Expected = Open(&[
     ("settings", Reserved("`bootstrap.settings` is the tree below `settings`: remove this level.")),
     ("cloudformation", Reserved("Use `update.strategy: cloudFormation`.")),
@@ -121,6 +122,7 @@ pub(super) fn render(node: &NodeSetup) -> String {
             admin.entry("enabled").or_insert(true.into());
         }
     }
+    // Bottlerocket's settings reference, `settings.cloudformation`.
     if let Some(Signal { stack, region: _ }) = &node.signal {
         let signal =
             json!({"should-signal": true, "stack-name": stack, "logical-resource-id": resource::GROUP});
@@ -209,7 +211,8 @@ pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
     findings
 }
 
-/// Finds what TOML cannot say, and what EKS cannot read when it merges its own settings in.
+/// Finds what TOML cannot say, and what EKS cannot read when it merges its own settings in. EKS User Guide,
+/// "Customize managed nodes with launch templates".
 fn check_toml(node: &NodeSetup, value: &Value, path: &KeyPath, findings: &mut Vec<Finding>) {
     let kind = |value: &Value| (discriminant(value), value.is_f64());
     let key = path.0.last().map_or("", String::as_str);

@@ -11,7 +11,8 @@ pub(super) const SCRIPT: &str = "text/x-shellscript";
 pub(super) const NODE_CONFIG: &str = "application/node.eks.aws";
 const CLOUD_CONFIG: &str = "text/cloud-config";
 
-/// The first lines by which cloud-init knows a document, each before any that is a prefix of it.
+/// The first lines by which cloud-init knows a document, each before any that is a prefix of it. From
+/// canonical/cloud-init, `INCLUSION_TYPES_MAP` in cloudinit/handlers.
 const FIRST_LINES: [(&str, &str); 8] = [
     ("#!", SCRIPT),
     ("#cloud-boothook", "text/cloud-boothook"),
@@ -29,7 +30,8 @@ pub(super) fn executable(script: &str) -> String {
     if trimmed.starts_with("#!") { trimmed.into() } else { format!("#!/bin/bash\n{script}") }
 }
 
-/// The parts of `document`, or what is wrong with it. They come flat, since nodeadm reads no nested ones.
+/// The parts of `document`, or what is wrong with it. They come flat, since nodeadm reads no nested ones. See
+/// awslabs/amazon-eks-ami, nodeadm/internal/configprovider/mime.go.
 pub(super) fn parts(document: &str) -> Result<Vec<MimePart>, String> {
     if mime::is_document(document) {
         return mime::read(document.trim_start())?.into_iter().map(made_ready).collect();

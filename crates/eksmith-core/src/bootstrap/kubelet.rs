@@ -10,10 +10,11 @@ use crate::finding::Finding;
 use crate::finding::bootstrap::{BAD_NODE_SETTING, BOOTSTRAP_CONFLICT};
 use crate::model::Tree;
 
-/// Answers on the node once its kubelet is up.
+/// Answers on the node once its kubelet is up. The defaults of `healthzBindAddress` and `healthzPort`.
 pub(super) const HEALTH: &str = "http://127.0.0.1:10248/healthz";
 
-/// KubeletConfiguration as of 1.36. The kubelet only logs a field that it does not know.
+/// KubeletConfiguration as of 1.36, from kubernetes/kubelet, config/v1beta1/types.go. It is assumed that the
+/// kubelet only logs a field that it does not know.
 pub(super) const CONFIG: Expected = Open(&[
     ("providerID", OURS),
     ("registerWithTaints", TAINTS),
@@ -68,7 +69,8 @@ pub(super) const CONFIG: Expected = Open(&[
     ("memoryThrottlingFactor", Any),
 ]);
 
-/// The flags as of 1.34, less those of cAdvisor that do nothing. The kubelet exits on one that it does not know.
+/// The flags as of 1.34, less those of cAdvisor that do nothing. The kubelet exits on one that it does not
+/// know. The list is assumed to be whole, so a flag that it lacks only warns.
 const FLAGS: Expected = Open(&[
     (
         "--bootstrap-kubeconfig --cloud-provider --hostname-override --kubeconfig --node-ip --provider-id",
@@ -181,6 +183,8 @@ pub(super) fn check(node: &NodeSetup) -> Vec<Finding> {
             findings.push(Finding::new(BOOTSTRAP_CONFLICT, path, message));
         }
     }
+    // Before 1.30 the kubelet reads drop-in files only behind a switch. See awslabs/amazon-eks-ami,
+    // nodeadm/internal/kubelet/config.go.
     if node.version.is_some_and(|version| version.minor < 30) && !node.kubelet_config.is_empty() {
         let finding = node.not_on_this_os("kubelet.config", "takes it as a drop-in file, from version 1.30");
         findings.push(finding.help("Use `kubelet.args`, or a later `version`."));

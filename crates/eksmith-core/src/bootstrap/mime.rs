@@ -6,7 +6,7 @@ use base64::prelude::BASE64_STANDARD;
 use super::quote;
 
 const BOUNDARY: &str = "==EKSMITH==";
-/// The boundary of the document that EKS merges ours into.
+/// The boundary that EKS is assumed to use in the document that it merges ours into.
 const EKS_BOUNDARY: &str = "//";
 const DEEPEST: usize = 8;
 
@@ -30,7 +30,8 @@ pub(super) fn is_plain(text: &str) -> bool {
     quote::is_plain(text) && !dashed.any(|rest| rest.starts_with(BOUNDARY) || rest.starts_with(EKS_BOUNDARY))
 }
 
-/// The document of `parts`, or nothing if there are none.
+/// The document of `parts`, or nothing if there are none. The form is that of EKS User Guide, "Customize
+/// managed nodes with launch templates".
 pub(super) fn write(parts: &[MimePart]) -> String {
     if parts.is_empty() {
         return String::new();

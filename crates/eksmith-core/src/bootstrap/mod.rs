@@ -26,9 +26,10 @@ use crate::finding::bootstrap::{BOOTSTRAP_CONFLICT, USER_DATA_TOO_LARGE};
 use crate::model::{Cluster, NodeGroup, Os};
 use node_setup::NodeSetup;
 
-/// EC2's limit on user data, before base64.
+/// EC2's limit on user data, in bytes before base64. EC2 User Guide, "Work with instance user data".
 const LIMIT: usize = 16_384;
-/// For what EKS merges in: the cluster's coordinates, two certificates while they rotate, and its labels.
+/// For what EKS merges in: the cluster's coordinates, two certificates while they rotate, and its labels. The
+/// amount is assumed.
 const ROOM_FOR_EKS: usize = 4_096;
 
 /// The user data of the group called `key`. A group with its own launch template has none of ours.

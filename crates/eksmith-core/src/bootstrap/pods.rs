@@ -26,7 +26,9 @@ impl Cni {
         }
     }
 
-    /// How many pods get an address, counting aws-node and kube-proxy, which use the host's.
+    /// How many pods get an address, counting aws-node and kube-proxy, which use the host's. The formula is
+    /// that of awslabs/amazon-eks-ami, nodeadm/internal/kubelet/eni_max_pods.go, with the two modes of the
+    /// CNI added.
     fn capacity(self, hardware: Hardware) -> u32 {
         if self.ipv6 {
             return u32::MAX;
@@ -49,6 +51,7 @@ pub fn max_pods(cluster: &Cluster, group: &NodeGroup) -> Option<u32> {
     if cni == Cni::default() || group.os.is_windows() || group.launch_template.is_some() {
         return None;
     }
+    // EKS User Guide, "Choose an optimal Amazon EC2 node instance type".
     let ceiling = |hardware: Hardware| if hardware.vcpus > 30 { 250 } else { 110 };
     let known = group.instance_types.iter().filter_map(|kind| kind.hardware);
     known.map(|hardware| cni.capacity(hardware).min(ceiling(hardware))).min()

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::model::Tree;
 
-/// CloudFormation resolves what follows this, wherever in a template it stands.
+/// CloudFormation resolves what follows this, wherever in a template it stands. CloudFormation User Guide,
+/// "Using dynamic references to specify template values".
 const DYNAMIC_REFERENCE: &str = "{{resolve";
 
 /// Whether `text` can stand in a template as it is.
@@ -18,7 +19,7 @@ pub(super) fn base64(bytes: impl AsRef<[u8]>) -> String {
     BASE64_STANDARD.encode(bytes)
 }
 
-/// Base64 in lines as long as MIME allows.
+/// Base64 in lines as long as MIME allows. 57 bytes make the 76 characters of RFC 2045.
 pub(super) fn base64_lines(bytes: impl AsRef<[u8]>) -> String {
     bytes.as_ref().chunks(57).map(|line| base64(line) + "\n").collect()
 }

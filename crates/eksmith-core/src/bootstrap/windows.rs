@@ -13,6 +13,7 @@ const BOOTSTRAP_SCRIPT: &str = "Start-EKSBootstrap.ps1";
 const FOLDER: &str = r"C:\ProgramData\eksmith";
 const LIST_OPTION: &str = "-ExcludedSnatCIDRs";
 
+/// The script's parameters. EKS User Guide, "Create nodes with optimized Windows AMIs".
 const OPTIONS: Expected = Closed(&[
     ("-APIServerEndpoint -Base64ClusterCA -EKSClusterName -ServiceCIDR", OURS),
     ("-KubeletExtraArgs", KUBELET_FLAGS),
@@ -58,6 +59,7 @@ fn after_kubelet(node: &NodeSetup) -> String {
     if let Some(script) = &node.after {
         commands += &run("after", script);
     }
+    // It is assumed that EKS's Windows images have cfn-signal at this path.
     if let Some(Signal { stack, region }) = &node.signal {
         commands += r#"& "$env:ProgramFiles\Amazon\cfn-bootstrap\cfn-signal.exe" --exit-code $status"#;
         commands += &format!(" --stack {stack} --resource {} --region {}\n", resource::GROUP, string(region));
@@ -94,7 +96,8 @@ fn decoded(text: &str) -> String {
     format!("([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('{}')))", quote::base64(text))
 }
 
-/// The launch agent looks for its tags, such as `</powershell>` and `<persist>`, anywhere in user data.
+/// It is assumed that the launch agent looks for its tags, such as `</powershell>` and `<persist>`, anywhere
+/// in user data.
 fn is_plain(text: &str) -> bool {
     let opens_tag = |rest: &str| rest.starts_with(|c: char| c == '/' || c.is_ascii_alphabetic());
     quote::is_plain(text) && !text.split('<').skip(1).any(opens_tag)

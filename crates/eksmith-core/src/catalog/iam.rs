@@ -6,7 +6,8 @@ pub fn managed_policy_arn(name: &str, partition: Partition) -> String {
     format!("arn:{partition}:iam::aws:policy{path}{name}")
 }
 
-/// The principal of a service such as `ec2`. A full principal is returned as it is.
+/// The principal of a service such as `ec2`. A full principal is returned as it is. Only EC2's differs in
+/// China (eksctl-io/eksctl#7895).
 pub fn service_principal(service: &str, partition: Partition) -> String {
     match (service, partition) {
         _ if service.contains(".amazonaws.com") => service.into(),
@@ -17,7 +18,9 @@ pub fn service_principal(service: &str, partition: Partition) -> String {
 
 /// The service account of an add-on that calls AWS, and the role that it needs.
 ///
-/// vpc-cni is not among them: it runs on the host's network, with the node's role.
+/// vpc-cni is not among them: it runs on the host's network, with the node's role. The EBS driver's is in EKS
+/// User Guide, "IAM roles for Amazon EKS add-ons"; the others are assumed. `DescribeAddonConfiguration` gives
+/// the live ones.
 pub fn addon_identity(addon: &str) -> Option<(&'static str, RoleDefinition)> {
     let (service_account, presets): (_, &[&str]) = match addon {
         "amazon-cloudwatch-observability" => ("cloudwatch-agent", &["cloudWatch", "xRay"]),

@@ -1,7 +1,8 @@
 use crate::model::{Architecture, ImageFlavour, Os, Variant, Version};
 
 impl ImageFlavour {
-    /// The image's name in the EKS API. Absent where EKS has no such image.
+    /// The image's name in the EKS API. Absent where EKS has no such image. EKS API Reference,
+    /// "CreateNodegroup", lists the names.
     pub fn ami_type(self) -> Option<String> {
         use Architecture::{Arm64, X86_64};
         use Variant::{Core, Full, Neuron, Nvidia, Standard};
@@ -36,6 +37,7 @@ impl ImageFlavour {
         (!self.os.is_windows()).then(|| format!("{}/{leaf}", self.parameter_folder(version)))
     }
 
+    /// The paths and their leaves are as in eksctl-io/eksctl, pkg/ami/ssm_resolver.go.
     fn parameter_folder(self, version: Version) -> String {
         let Self { os, architecture, variant, fips } = self;
         let arm = architecture == Architecture::Arm64;

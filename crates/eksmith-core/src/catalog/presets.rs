@@ -83,6 +83,7 @@ fn service_linked_role(service: &str) -> Value {
 }
 
 /// For a Cluster Autoscaler of the user's own: it may size the groups tagged for this cluster's discovery.
+/// See kubernetes/autoscaler, cluster-autoscaler/cloudprovider/aws/README.md.
 fn auto_scaler(target: &Target) -> Vec<Value> {
     let discovered = format!("aws:ResourceTag/k8s.io/cluster-autoscaler/{}", target.name);
     vec![
@@ -101,7 +102,7 @@ fn auto_scaler(target: &Target) -> Vec<Value> {
     ]
 }
 
-/// A DNS-01 challenge writes nothing but TXT records.
+/// A DNS-01 challenge writes nothing but TXT records. The actions are assumed, as are those of the next two.
 fn cert_manager(target: &Target) -> Vec<Value> {
     let zones = route53(target, "hostedzone");
     let only_txt =
@@ -136,7 +137,8 @@ fn fsx(target: &Target) -> Vec<Value> {
     ]
 }
 
-/// The controller tags what it makes with its `--cluster-name`, which keeps it from other clusters' balancers.
+/// The controller tags what it makes with its `--cluster-name`, which keeps it from other clusters'
+/// balancers. What it calls is in kubernetes-sigs/aws-load-balancer-controller, docs/install/iam_policy.json.
 fn load_balancer_controller(target: &Target) -> Vec<Value> {
     const ASKED: &str = "aws:RequestTag/elbv2.k8s.aws/cluster";
     const HELD: &str = "aws:ResourceTag/elbv2.k8s.aws/cluster";

@@ -6,7 +6,8 @@ static POINTERS: LazyLock<BTreeMap<&str, Vec<&str>>> = LazyLock::new(|| {
     rows.filter_map(|row| row.split_once(' ')).map(|(kind, rest)| (kind, rest.split(' ').collect())).collect()
 });
 
-/// The JSON pointers below a resource's `Properties`, such as `/Name`, whose change replaces it.
+/// The JSON pointers below a resource's `Properties`, such as `/Name`, whose change replaces it. They are the
+/// `createOnlyProperties` of its CloudFormation schema.
 pub fn create_only(resource_type: &str) -> &'static [&'static str] {
     POINTERS.get(resource_type).map_or(&[], Vec::as_slice)
 }

@@ -19,6 +19,9 @@ const fn known(minor: u16, standard: &'static str, extended: &'static str, autos
     Release { version, standard_support_ends: standard, extended_support_ends: extended, autoscaler_patch }
 }
 
+/// The dates up to 1.33 are from EKS User Guide, "Understand the Kubernetes version lifecycle on EKS", and
+/// those up to 1.36 from endoflife.date. The patches are the tags of kubernetes/autoscaler. For 1.37, the end
+/// of extended support and the patch are assumed.
 const RELEASES: [Release; 6] = [
     known(32, "2026-03-23", "2027-03-23", 7),
     known(33, "2026-07-29", "2027-07-29", 6),
@@ -32,7 +35,7 @@ const RELEASES: [Release; 6] = [
 pub const OLDEST: Version = RELEASES[0].version;
 /// The newest version that this release of eksmith knows. A newer one may well work.
 pub const NEWEST: Version = RELEASES[RELEASES.len() - 1].version;
-/// The last version with an Amazon Linux 2 image.
+/// The last version with an Amazon Linux 2 image. See awslabs/amazon-eks-ami, README.md.
 pub const LAST_AL2: Version = Version { minor: 32 };
 
 /// A version's support dates, from [`OLDEST`] to [`NEWEST`].
@@ -40,7 +43,8 @@ pub fn release(version: Version) -> Option<Release> {
     RELEASES.into_iter().find(|release| release.version == version)
 }
 
-/// The Cluster Autoscaler's image, whose minor version must be the cluster's.
+/// The Cluster Autoscaler's image, whose minor version must be the cluster's. EKS Best Practices Guide,
+/// "Cluster Autoscaler".
 pub fn autoscaler_image(version: Version) -> String {
     let patch = release(version).map_or(0, |release| release.autoscaler_patch);
     format!("registry.k8s.io/autoscaling/cluster-autoscaler:v{version}.{patch}")

@@ -84,7 +84,7 @@ impl Diff {
     }
 
     /// A name that a replacement would need while the old resource still has it. CloudFormation makes the new
-    /// resource first (CloudFormation User Guide, "Understand update behaviors of stack resources").
+    /// resource first. CloudFormation User Guide, "Update behaviors of stack resources" and "Name type".
     pub fn name_clash(&self, rules: &Rules) -> Option<&str> {
         let mut names = rules
             .iter()

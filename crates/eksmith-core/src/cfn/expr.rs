@@ -79,6 +79,7 @@ impl Serialize for Expr {
 
 /// JSON to be carried inside a string. CloudFormation resolves `{{resolve:...}}` wherever it stands, so the
 /// braces go as escapes, which the JSON's reader turns back. Two braces can only meet inside a string.
+/// CloudFormation User Guide, "Using dynamic references to specify template values".
 pub fn json_text(value: &Value) -> String {
     value.to_string().replace("{{", r"\u007b\u007b")
 }

@@ -31,7 +31,8 @@ pub fn owner_id(target: &Target) -> String {
     derived(&target.attach.as_ref().unwrap_or(&target.name).to_lowercase(), &owner(target), 30)
 }
 
-/// The name of a part's stack. A group has one stack for each generation, from 1.
+/// The name of a part's stack. A group has one stack for each generation, from 1. A name has at most 128
+/// letters, digits and hyphens. CloudFormation API Reference, "CreateStack".
 pub fn stack(target: &Target, part: &Part, generation: u32) -> String {
     let owner = owner(target);
     let short: String = owner.chars().take(48).collect();
@@ -49,7 +50,8 @@ pub fn group_label(target: &Target, key: &str, group: &NodeGroup) -> String {
     group.name_prefix.clone().unwrap_or_else(|| format!("{}-{key}", target.name))
 }
 
-/// A group's name in AWS, but for `-<generation>`. EKS allows 63 characters in all.
+/// A group's name in AWS, but for `-<generation>`. EKS allows 63 characters in all. EKS User Guide,
+/// "Customize managed nodes with launch templates".
 pub fn group_stem(target: &Target, key: &str, group: &NodeGroup) -> String {
     derived(&group_label(target, key, group), &format!("{} {key}", owner(target)), 57)
 }
@@ -76,12 +78,14 @@ pub fn lease(target: &Target) -> String {
     format!("/eksmith/lease/{}", owner_id(target))
 }
 
-/// The control plane's log group, whose name EKS fixes.
+/// The control plane's log group, whose name EKS fixes. EKS User Guide, "Send control plane logs to
+/// CloudWatch Logs".
 pub fn log_group(target: &Target) -> String {
     format!("/aws/eks/{}/cluster", target.name)
 }
 
-/// A role or user as IAM tells them apart: whatever the case, and with or without the path.
+/// A role or user as IAM tells them apart: whatever the case, and with or without the path. IAM User Guide,
+/// "IAM name requirements".
 pub fn identity(arn: &str) -> String {
     let kind = arn.split('/').next().unwrap_or(arn);
     format!("{kind}/{}", last_in(arn)).to_lowercase()
@@ -92,7 +96,8 @@ pub fn last_in(arn: &str) -> &str {
     arn.rsplit('/').next().unwrap_or(arn)
 }
 
-/// The key by which this owner's autoscaler finds its groups. EKS's own tags are on every managed group.
+/// The key by which this owner's autoscaler finds its groups. EKS's own tags are on every managed group. EKS
+/// User Guide, "Simplify node lifecycle with managed node groups".
 pub fn autoscale_tag(target: &Target) -> String {
     format!("eksmith.io/autoscale/{}", owner_id(target))
 }

@@ -79,7 +79,8 @@ impl Part {
         Self { kind, key: key.into() }
     }
 
-    /// The part for one of the user's names. A name that would not do as a tag's value is cut and hashed.
+    /// The part for one of the user's names. A name that would not do as a tag's value is cut and hashed. The
+    /// marks are those of IAM API Reference, "Tag".
     pub fn named(kind: Kind, name: &str) -> Self {
         const LONGEST: usize = 200;
         let fits = name.len() <= LONGEST

@@ -53,7 +53,8 @@ impl<'a> Settings<'a> {
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
-        // CloudFormation resolves some text in braces, and gives back `?` for what is not ASCII.
+        // CloudFormation would change such text: see `json_text` for braces, and `body` for what is not
+        // ASCII.
         let fits = text.len() <= LONGEST_VALUE && text.is_ascii() && !text.contains("{{");
         let text = if fits { text } else { format!("sha256:{}", names::digest(text, 8)) };
         self.pairs.insert(key.replace("{{", "{ { "), text);

@@ -21,7 +21,8 @@ pub const UPDATE: &str = "/Metadata/eksmith/update";
 /// The parameter that takes [`crate::cfn::Input::Creating`].
 pub const CREATING: &str = "Creating";
 
-/// A template as it is sent. It is all ASCII, since CloudFormation gives any other character back as `?`.
+/// A template as it is sent. It is all ASCII, since CloudFormation gives any other character back as `?`
+/// (aws-cloudformation/cloudformation-coverage-roadmap#814).
 pub fn body(template: &Value) -> String {
     // Several times faster than `Display`.
     let text = serde_json::to_string(template).expect("a JSON value has only text keys");

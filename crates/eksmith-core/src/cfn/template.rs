@@ -89,7 +89,7 @@ impl<'a> Template<'a> {
     pub fn record_pin(&mut self, rule: OnChange) {
         self.rules.outputs.push((output::PINNED_FOR, rule));
         let purpose = self.parameter_or(output::PINNED_FOR, Input::PinnedFor, Some(""));
-        // CloudFormation refuses an output that is empty.
+        // It is assumed that CloudFormation refuses an output that is empty.
         self.conditions.insert("IsPinned".into(), json!({"Fn::Not": [{"Fn::Equals": [purpose, ""]}]}));
         self.outputs.insert(output::PINNED_FOR.into(), json!({"Condition": "IsPinned", "Value": purpose}));
     }
@@ -185,7 +185,7 @@ impl<'a> Template<'a> {
         mut all: Pairs,
     ) -> Expr {
         all.extend(self.user_tags.clone());
-        // Their schemas ask for a value of at least one character.
+        // The CloudFormation schemas of these three ask for a value of at least one character.
         if matches!(kind, "EKS::Addon" | "EKS::FargateProfile" | "IAM::OIDCProvider") {
             all.retain(|_, value| !value.is_empty());
         }
@@ -232,7 +232,7 @@ impl<'a> Template<'a> {
         seal(&mut template);
 
         let mut tags = self.cluster.tags.clone();
-        // CloudFormation refuses a stack tag with no value.
+        // CloudFormation refuses a stack tag with no value. CloudFormation API Reference, "Tag".
         tags.retain(|_, value| !value.is_empty());
         tags.extend(tags::ownership(target, &self.part));
         self.after.sort();

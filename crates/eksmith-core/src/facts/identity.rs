@@ -1,6 +1,7 @@
 //! The ARNs of IAM roles and users.
 
-/// The path of the roles that IAM Identity Center makes. Outside us-east-1 its region follows.
+/// The path of the roles that IAM Identity Center makes. Outside us-east-1 its region follows. The form is
+/// assumed, and used only where IAM will not tell.
 const SSO_PATH: &str = "/aws-reserved/sso.amazonaws.com/";
 
 /// A role or user apart from its path, which plays no part in naming it.

@@ -102,7 +102,8 @@ pub enum StackState {
 }
 
 impl LiveStack {
-    /// What its status means for the next step.
+    /// What its status means for the next step. The statuses are those of CloudFormation API Reference,
+    /// "Stack".
     pub fn state(&self) -> StackState {
         match self.status.as_str() {
             "CREATE_FAILED" | "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" | "DELETE_FAILED"
@@ -204,7 +205,8 @@ impl LiveCluster {
     }
 }
 
-/// The cluster's DNS address: the tenth of its service range.
+/// The cluster's DNS address: the tenth of its service range. As in awslabs/amazon-eks-ami,
+/// nodeadm/internal/api/net.go.
 pub fn dns_address(service_cidr: IpNet) -> std::net::IpAddr {
     match service_cidr {
         IpNet::V4(range) => std::net::Ipv4Addr::from_bits(range.network().to_bits() | 10).into(),

@@ -422,7 +422,8 @@ impl NodeGroup {
                 .is_some_and(|own| self.kind == GroupKind::SelfManaged || own.has_image == Some(true))
     }
 
-    /// Whether EKS adds its own bootstrap to the user data.
+    /// Whether EKS adds its own bootstrap to the user data. Any image id turns that off. EKS User Guide,
+    /// "Customize managed nodes with launch templates".
     pub fn eks_bootstraps(&self) -> bool {
         self.kind == GroupKind::Managed && !self.has_own_image()
     }
@@ -440,7 +441,8 @@ impl NodeGroup {
         };
         let implied = match known.iter().find_map(|hardware| hardware.accelerator) {
             _ if self.os.is_windows() => Variant::Core,
-            // Bottlerocket's standard image carries the Neuron driver.
+            // It is assumed that Bottlerocket's standard image carries the Neuron driver, since EKS has no
+            // other for it.
             Some(Variant::Neuron) if self.os == Os::Bottlerocket => Variant::Standard,
             accelerator => accelerator.unwrap_or(Variant::Standard),
         };

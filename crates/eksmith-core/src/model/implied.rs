@@ -11,7 +11,8 @@ pub const POD_IDENTITY_AGENT: &str = "eks-pod-identity-agent";
 /// The service account that Karpenter's role is for, as `namespace/name`.
 pub const KARPENTER_ACCOUNT: &str = "kube-system/karpenter";
 
-/// The VPC endpoints without which no node joins from a subnet that has no route to the internet.
+/// The VPC endpoints without which no node joins from a subnet that has no route to the internet. EKS User
+/// Guide, "Deploy private clusters with limited internet access".
 pub const NODE_ENDPOINTS: [&str; 4] = ["ec2", "ecr.api", "ecr.dkr", "s3"];
 
 impl Cluster {
@@ -66,7 +67,8 @@ impl Cluster {
         needs.into_iter().filter_map(|(name, needed)| needed.then_some(name)).collect()
     }
 
-    /// What `endpoints: required` stands for: the services that the nodes, and what eksmith runs on them, call.
+    /// What `endpoints: required` stands for: the services that the nodes, and what eksmith runs on them,
+    /// call. Beyond the nodes' own, each follows from the IAM actions of what runs.
     pub fn required_endpoints(&self) -> BTreeSet<&'static str> {
         let signals =
             self.node_groups.values().any(|group| group.update.strategy == Strategy::CloudFormation);

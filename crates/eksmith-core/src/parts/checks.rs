@@ -19,7 +19,8 @@ use crate::finding::{Finding, KeyPath};
 use crate::model::Cluster;
 use crate::steps::Plan;
 
-/// CloudFormation takes no larger template without a bucket (CloudFormation User Guide, "Understand CloudFormation quotas").
+/// In bytes. CloudFormation takes no larger template without a bucket. CloudFormation API Reference,
+/// "CreateStack".
 const LARGEST_TEMPLATE: usize = 51_200;
 
 /// Every fault that the model shows. Those that depend on what only AWS knows appear once it is filled in.

@@ -20,7 +20,9 @@ pub enum Notice {
 }
 
 impl Notice {
-    /// Its rule's logical id and pattern.
+    /// Its rule's logical id and pattern. The events' names are in aws/aws-node-termination-handler,
+    /// README.md, and the last in aws/karpenter-provider-aws,
+    /// getting-started-with-karpenter/cloudformation.yaml.
     fn rule(self, target: &Target) -> (&'static str, Value) {
         let ec2 = |kind: &str| json!({"source": ["aws.ec2"], "detail-type": [kind]});
         match self {
@@ -65,7 +67,8 @@ pub fn send(t: &mut Template, notice: Notice, receiver: &str) -> Expr {
 
 /// Adds [`QUEUE`], fed with these notices. Gives the statement that lets a controller read it.
 pub fn queue(t: &mut Template, notices: &[Notice], retention_seconds: u64) -> Value {
-    // EventBridge cannot write to a queue under AWS's managed KMS key.
+    // EventBridge cannot write to a queue under AWS's managed KMS key. See aws/aws-node-termination-handler,
+    // README.md.
     let properties = properties! {
         "SqsManagedSseEnabled": true => InPlace,
         "MessageRetentionPeriod": retention_seconds => InPlace,

@@ -88,7 +88,8 @@ pub fn controller(cluster: &Cluster, name: &str, rules: Vec<Value>, mut containe
             "labels": labels,
             "annotations": {
                 "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
-                // Keeps it off Fargate, which has no Pod Identity.
+                // Keeps it off Fargate (EKS User Guide, "Get started with AWS Fargate for your cluster"),
+                // which has no Pod Identity.
                 "eks.amazonaws.com/compute-type": "ec2",
             },
         },

@@ -12,7 +12,8 @@ pub struct Removal {
     pub then: Option<Sweep>,
 }
 
-/// Steps that clear away what the cluster made outside any stack.
+/// Steps that clear away what the cluster made outside any stack. A network interface that the VPC CNI has
+/// leaked keeps its security group and subnet from being deleted (eksctl-io/eksctl#1849).
 pub struct Sweep {
     /// In order.
     pub steps: &'static [(&'static str, Action)],
@@ -23,7 +24,8 @@ pub struct Sweep {
 /// The part under which a destroy shows its sweeps, and what it says of them.
 pub const SWEEPER: (Kind, &str) =
     (Kind::Cluster, "with its load balancers and Karpenter's nodes; volumes stay");
-/// Comes before all else, while the load balancers' controllers still have nodes to run on.
+/// Comes before all else, while the load balancers' controllers still have nodes to run on. Left behind, they
+/// keep the VPC from being deleted.
 pub const FIRST_SWEEP: &[(&str, Action)] =
     &[("remove the cluster's load balancers", Action::SweepLoadBalancers)];
 /// The kind that is gone before any in [`REMOVALS`] that it uses.
@@ -33,7 +35,8 @@ const fn after(kind: Kind, users: &'static [Kind]) -> Removal {
     Removal { kind, users, then: None }
 }
 
-/// Every kind but groups, in an order fit for deletion.
+/// Every kind but groups, in an order fit for deletion. EKS deletes no cluster that has managed groups or
+/// Fargate profiles, and leaves its load balancers behind. EKS API Reference, "DeleteCluster".
 pub const REMOVALS: [Removal; 15] = [
     Removal {
         kind: Kind::Fargate,

@@ -28,6 +28,8 @@ impl RoleMapping {
         Self::of_nodes(part, output::ROLE_ARN, None, windows)
     }
 
+    /// The entry that lets nodes join. EKS User Guide, "Grant IAM users access to Kubernetes with a
+    /// ConfigMap", and for Windows "Deploy Windows nodes on EKS clusters".
     fn of_nodes(part: Part, output: &'static str, role: Option<String>, windows: bool) -> Self {
         let groups = ["system:bootstrappers", "system:nodes"].into_iter();
         let groups: BTreeSet<&str> = groups.chain(windows.then_some("eks:kube-proxy-windows")).collect();

@@ -67,7 +67,8 @@ impl AccountChecks<'_> {
         self.live_cluster().filter(|live| is_attached && live.access_entries)?;
         let found = self.ask(&self.facts.survey.access_entry_types, arn, at)?.as_ref()?;
         let needed = if group.os.is_windows() { "EC2_WINDOWS" } else { "EC2_LINUX" };
-        // A Windows entry serves Linux nodes too.
+        // It is assumed that a Windows entry serves Linux nodes too. The types are in EKS API Reference,
+        // "CreateAccessEntry".
         if found != needed && found != "EC2_WINDOWS" {
             let message =
                 format!("the access entry of {arn} has the type {found}, and these nodes need {needed}");
@@ -76,6 +77,8 @@ impl AccountChecks<'_> {
         None
     }
 
+    /// A service account can have only one association. EKS User Guide, "Grant Kubernetes workloads access to
+    /// AWS using Kubernetes Service Accounts".
     pub fn pod_identities(&mut self) {
         let cluster = self.cluster;
         let addons = cluster.addons.iter().filter_map(|(name, addon)| {

@@ -14,6 +14,7 @@ use crate::parts::checking::spec::SpecChecks;
 use crate::parts::checking::{arn, text};
 use crate::suggest::quoted;
 
+/// What a username may not start with. EKS User Guide, "Create access entries".
 const RESERVED_USERNAMES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 
 impl SpecChecks<'_> {
@@ -26,6 +27,7 @@ impl SpecChecks<'_> {
         for (name, entry) in &access.entries {
             self.access_entry(entry, KeyPath::of("access.entries").name(name));
         }
+        // AWS General Reference, the EKS quotas.
         self.at_most(
             access.admins.len() + access.entries.len(),
             3000,
@@ -44,6 +46,8 @@ impl SpecChecks<'_> {
         }
     }
 
+    /// Neither a session nor a service-linked role can have an entry. EKS API Reference, "CreateAccessEntry";
+    /// EKS User Guide, "Create access entries".
     fn principal(&mut self, principal: &str, path: KeyPath) {
         if let Some(session) = Arn::parse(principal).filter(|arn| arn.service == "sts") {
             let role = session.resource.split('/').nth(1).unwrap_or("NAME");
@@ -81,6 +85,7 @@ impl SpecChecks<'_> {
                 self.namespace_pattern(namespace, path);
             }
         }
+        // EKS refuses a group that starts with `system:` (terraform-aws-modules/terraform-aws-eks#2915).
         for group in
             entry.groups.iter().filter(|group| group.starts_with("system:") || group.trim().is_empty())
         {
@@ -138,6 +143,7 @@ pub fn entries_merge(cluster: &Cluster, found: &mut Vec<Finding>) {
         if names.len() > 1 {
             report(format!("{} different usernames", names.len()));
         }
+        // The schema of AWS::EKS::AccessEntry allows no more.
         if grant.policies.len() > 20 {
             report(format!("{} policies", grant.policies.len()));
         }

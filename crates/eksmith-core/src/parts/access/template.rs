@@ -1,4 +1,5 @@
-//! Access entries of people and pipelines. EKS allows one for each principal, however often it is named.
+//! Access entries of people and pipelines. EKS allows one for each principal, however often it is named. EKS
+//! API Reference, "CreateAccessEntry".
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -16,7 +16,8 @@ use crate::parts::checking::spec::SpecChecks;
 use crate::parts::checking::text;
 use crate::suggest::quoted;
 
-/// Whether CoreDNS can run on the group's nodes from the start.
+/// Whether CoreDNS can run on the group's nodes from the start. It tolerates `CriticalAddonsOnly`: EKS User
+/// Guide, "Enable or Disable Built-in NodePools".
 fn takes_system_pods(group: &NodeGroup) -> bool {
     let tolerated =
         |taint: &Taint| taint.effect == TaintEffect::PreferNoSchedule || taint.key == "CriticalAddonsOnly";
@@ -61,6 +62,7 @@ impl SpecChecks<'_> {
             let help = format!("Move these settings to {}.", quoted(&format!("addons.{name}.role")));
             self.advise(ROLE_CONFLICT, KeyPath::of("serviceAccounts").name(twin), message, help);
         }
+        // EKS User Guide, "EKS Pod Identity restrictions".
         if self.cluster.has_only_fargate() {
             let help = "Add a node group, or set `role: false` and give its service account a role with `via: irsa`.";
             self.advise(

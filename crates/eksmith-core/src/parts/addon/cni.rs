@@ -16,6 +16,9 @@ pub struct CniSetting {
     pub cause: &'static str,
 }
 
+/// The values that the spec calls for. The keys are those of aws/amazon-vpc-cni-k8s,
+/// charts/aws-vpc-cni/values.yaml. The variables for a pod network are from EKS User Guide, "Deploy pods in
+/// alternate subnets with custom networking".
 pub fn cni_settings(cluster: &Cluster) -> Vec<CniSetting> {
     let windows = cluster.node_groups.values().any(|group| group.os.is_windows());
     let (prefixes, custom) = (cluster.network.prefix_delegation, cluster.network.custom_networking);
@@ -47,8 +50,8 @@ pub fn cni_configuration(t: &mut Template, written: &Tree) -> Expr {
     if subnets.is_empty() {
         return text.into();
     }
-    // Zone names are keys, where only text can hold a reference. With no security groups named, pods get their
-    // node's.
+    // The zones' names are keys of the JSON, and a template can put a reference in a key only by joining
+    // text. It is assumed that with no security groups named, pods get their node's.
     let region = &t.cluster.target.region;
     let mut pieces =
         vec![format!(r#"{{"eniConfig":{{"create":true,"region":"{region}","subnets":{{"#).into()];

@@ -9,7 +9,8 @@ use crate::parts::roles::iam::RolePurpose;
 
 pub const BEFORE_NODES: [&str; 3] = [CNI, "kube-proxy", POD_IDENTITY_AGENT];
 
-/// Whether an add-on must be there before the first node. The others cannot turn healthy until there is one.
+/// Whether an add-on must be there before the first node. The others cannot turn healthy until there is one,
+/// so waiting for them any earlier times out (eksctl-io/eksctl#4607).
 pub fn before_nodes(addon_name: &str) -> bool {
     BEFORE_NODES.contains(&addon_name)
 }
@@ -42,12 +43,14 @@ pub fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) -> Stac
     let config =
         if name == CNI { Some(cni_configuration(&mut t, config)) } else { configuration(name, config) };
     let on_conflict = match resolve_conflicts {
-        // CreateAddon has been known to refuse it, and at best takes it for its default.
+        // CreateAddon has refused it (hashicorp/terraform-provider-aws#27481), and at best takes it for
+        // `NONE`. EKS API Reference, "CreateAddon".
         ResolveConflicts::Preserve => t.only_in_updates("PRESERVE".into()),
         ResolveConflicts::Overwrite => "OVERWRITE".into(),
         ResolveConflicts::None => "NONE".into(),
     };
-    // AWS's order is control plane, nodes, add-ons (EKS User Guide, "Update existing cluster to new Kubernetes version").
+    // An upgrade goes from the control plane to the nodes, and then to add-ons. EKS User Guide, "Update
+    // existing cluster to new Kubernetes version".
     let properties = properties! {
         "ClusterName": cluster.target.name => Replace,
         "AddonName": name => Replace,
@@ -64,8 +67,8 @@ pub fn stack(cluster: &Cluster, spec: &Value, name: &str, addon: &Addon) -> Stac
     t.finish()
 }
 
-/// Written even when empty, since EKS keeps the old configuration if an update has none. But a vendor's add-on,
-/// named `vendor_product`, may take no configuration at all.
+/// Written even when empty, on the assumption that EKS keeps the old configuration if an update has none. But
+/// a vendor's add-on, named `vendor_product`, may take no configuration at all.
 fn configuration(name: &str, config: &Tree) -> Option<Expr> {
     (!config.is_empty() || !name.contains('_')).then(|| json_text(&json!(config)).into())
 }

@@ -19,6 +19,7 @@ fn kubernetes_name(target: &Target) -> String {
 pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     let target = &cluster.target;
     let mut t = Template::new(cluster, spec, Part::cluster_autoscaler());
+    // The actions are those of kubernetes/autoscaler, cluster-autoscaler/cloudprovider/aws/README.md.
     let look = [
         "autoscaling:DescribeAutoScalingGroups",
         "autoscaling:DescribeAutoScalingInstances",
@@ -73,7 +74,10 @@ pub fn objects(cluster: &Cluster, version: Version, image: Option<&str>, args: &
     objects::objects(target, &Part::cluster_autoscaler(), local.into_iter().chain(controller))
 }
 
-/// It reads all that the scheduler does, in order to tell where a pod would fit.
+/// It reads all that the scheduler does, in order to tell where a pod would fit. Most of these rules and the
+/// next are in kubernetes/autoscaler,
+/// cluster-autoscaler/cloudprovider/aws/examples/cluster-autoscaler-autodiscover.yaml. It is assumed that
+/// newer releases need the rest.
 fn cluster_rules() -> Vec<Value> {
     let core = [
         "namespaces",

@@ -18,13 +18,16 @@ pub fn karpenter_helm_values(cluster: &Cluster, queue_name: &str) -> Value {
         "serviceAccount": {"name": SERVICE_ACCOUNT},
         "settings": {"clusterName": cluster.target.name, "eksControlPlane": true, "interruptionQueue": queue_name},
     });
-    // The pricing API has no VPC endpoint.
+    // With this, Karpenter does not call the pricing API, which such a network cannot reach. See
+    // aws/karpenter-provider-aws, charts/karpenter/values.yaml.
     if matches!(&cluster.network.vpc, Vpc::New(vpc) if vpc.nat == Nat::None) {
         values["settings"]["isolatedVPC"] = true.into();
     }
     values
 }
 
+/// The roles, the queue and its notices. What each must have is in aws/karpenter-provider-aws,
+/// getting-started-with-karpenter/cloudformation.yaml.
 pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     let mut t = Template::new(cluster, spec, Part::karpenter());
     let nodes = t.own_role("NodeRole", node_role::needs(cluster));

@@ -7,6 +7,7 @@ use crate::finding::KeyPath;
 use crate::finding::offline::{INVALID_ID, OUT_OF_PLACE};
 use crate::suggest::quoted;
 
+/// The fields of an ARN. IAM User Guide, "Amazon Resource Names (ARNs)".
 pub struct Arn<'a> {
     pub partition: &'a str,
     pub service: &'a str,
@@ -103,7 +104,8 @@ impl SpecChecks<'_> {
         );
     }
 
-    /// A role that is passed to AWS, which takes only one of the cluster's own account.
+    /// A role that is passed to AWS, which takes only one of the cluster's own account. For nodes: EKS User
+    /// Guide, "Create access entries". For pods: EKS API Reference, "CreatePodIdentityAssociation".
     pub fn own_role(&mut self, text: &str, path: KeyPath) {
         let wanted = self.cluster.account.as_deref().filter(|account| is_account(account));
         if let Some((arn, account)) = self.arn(text, &ROLE, path.clone()).zip(wanted)

@@ -6,6 +6,8 @@ use crate::finding::KeyPath;
 use crate::finding::account::KEY_UNFIT;
 
 impl<'a> AccountChecks<'a> {
+    /// The key, if it can encrypt. EBS takes only a symmetric one: Auto Scaling User Guide, "Required AWS KMS
+    /// key policy for use with encrypted volumes". It is assumed that a key which is `Updating` still works.
     pub fn usable_key(&mut self, id: &str, noun: &str, at: &KeyPath) -> Option<&'a Key> {
         let key = self.find(&self.facts.survey.keys, noun, id, at)?;
         let fault = match key.state.as_str() {

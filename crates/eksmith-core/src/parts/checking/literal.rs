@@ -5,6 +5,8 @@ use serde_json::Value;
 use crate::finding::synth::RESOLVED_BY_CLOUDFORMATION;
 use crate::finding::{Finding, KeyPath};
 
+/// CloudFormation replaces text that starts so. CloudFormation User Guide, "Using dynamic references to
+/// specify template values".
 const DYNAMIC_REFERENCE: &str = "{{resolve:";
 
 /// Looks through all of the spec that stands in a template as it was written.

@@ -9,6 +9,8 @@ use crate::finding::{Finding, KeyPath};
 use crate::model::{Cluster, Pairs};
 use crate::suggest::quoted;
 
+/// On one resource or stack. EC2 User Guide, "Tag your Amazon EC2 resources"; Auto Scaling User Guide, "Tag
+/// Auto Scaling groups and instances"; CloudFormation API Reference, "CreateStack".
 pub const MOST_TAGS: usize = 50;
 
 /// What a set of tags goes on, which decides whose rules hold.
@@ -21,7 +23,9 @@ pub enum Tagged {
 
 /// Why AWS or eksmith refuses a tag.
 fn tag_fault(key: &str, value: &str, on: Tagged) -> Option<String> {
-    // Auto Scaling takes any printable text. IAM, EKS and CloudFormation do not.
+    // Auto Scaling takes any printable text. Any other tag may end up on an IAM role, which takes only these
+    // marks. The lengths below are the same for both. Auto Scaling API Reference, "Tag"; IAM API Reference,
+    // "Tag".
     let allowed = |c: char| {
         !c.is_control()
             && (on == Tagged::AutoScalingGroup
@@ -45,6 +49,8 @@ fn tag_fault(key: &str, value: &str, on: Tagged) -> Option<String> {
 }
 
 impl SpecChecks<'_> {
+    /// Checks one set of tags. IAM refuses two keys that differ only in case (IAM User Guide, "Tagging IAM
+    /// resources"), and an add-on refuses an empty value (the schema of AWS::EKS::Addon).
     pub fn tags(&mut self, tags: &Pairs, path: &KeyPath, on: Tagged) {
         let mut keys = BTreeSet::new();
         for (key, value) in tags {
@@ -68,6 +74,7 @@ impl SpecChecks<'_> {
             } else if on == Tagged::Everything
                 && key.strip_prefix("kubernetes.io/cluster/") == Some(&self.cluster.target.name)
             {
+                // terraform-aws-modules/terraform-aws-eks, docs/faq.md.
                 let message = "this tag would be on several security groups of a node, and load balancer controllers expect one";
                 self.advise(RISKY, path, message, "Remove it: eksmith puts it where it belongs.");
             } else if key == "k8s.io/cluster-autoscaler/enabled" && value != "true" {

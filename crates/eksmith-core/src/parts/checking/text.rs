@@ -19,14 +19,19 @@ const fn any_order(longest: usize, marks: &'static str) -> Form {
     Form { longest, marks, lower_case: false, starts_plain: false, ends_plain: false }
 }
 
+/// Clusters, and here also Fargate profiles. EKS API Reference, "CreateCluster".
 pub const CLUSTER: Form = Form { starts_plain: true, ..any_order(100, "-_") };
-/// Node groups, Fargate profiles, and the label of an attached spec.
+/// Node groups, and the label of an attached spec. EKS User Guide, "Customize managed nodes with launch
+/// templates".
 pub const EKS: Form = Form { longest: 63, ..CLUSTER };
+/// Add-ons, and a group's name prefix. The form is assumed, since EKS documents none.
 pub const ADDON: Form = Form { marks: "-_.", ..CLUSTER };
+/// IAM roles. IAM API Reference, "CreateRole".
 pub const ROLE: Form = any_order(64, "+=,.@-_");
-/// Instance profiles and policies.
+/// Instance profiles and policies. IAM API Reference, "CreateInstanceProfile" and "PutRolePolicy".
 pub const IAM: Form = Form { longest: 128, ..ROLE };
-/// A label's value, or its key without the domain.
+/// A label's value, or its key without the domain. This and the next two are from kubernetes/apimachinery,
+/// pkg/util/validation/validation.go.
 pub const LABEL: Form = Form { marks: "-_.", ends_plain: true, ..EKS };
 pub const NAMESPACE: Form = Form { marks: "-", lower_case: true, ..LABEL };
 /// Kubernetes objects, and host names.
@@ -88,7 +93,8 @@ impl SpecChecks<'_> {
         }
     }
 
-    /// An EC2 name, which may be any printable ASCII.
+    /// An EC2 name, which may be any printable ASCII. EC2 API Reference, "CreateKeyPair" and
+    /// "CreatePlacementGroup".
     pub fn ec2_name(&mut self, name: &str, path: KeyPath, what: &str) {
         if !(1..=255).contains(&name.len()) || !name.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
             let message = format!("{} cannot be the name of {what}", quoted(name));
@@ -96,7 +102,7 @@ impl SpecChecks<'_> {
         }
     }
 
-    /// An EC2 id: its kind, a hyphen, and 8 or 17 hex digits.
+    /// An EC2 id: its kind, a hyphen, and 8 or 17 hex digits. EC2 User Guide, "Resource IDs".
     pub fn id(&mut self, id: &str, kind: &str, path: KeyPath) {
         let digits = id.strip_prefix(kind).and_then(|rest| rest.strip_prefix('-')).unwrap_or_default();
         if [8, 17].contains(&digits.len())

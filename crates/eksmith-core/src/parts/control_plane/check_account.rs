@@ -25,7 +25,7 @@ impl AccountChecks<'_> {
         }
     }
 
-    /// What would make EKS refuse to delete the cluster.
+    /// What would make EKS refuse to delete the cluster. EKS API Reference, "DeleteCluster".
     pub fn deletion(&mut self) -> Option<()> {
         self.live_cluster()?;
         let at = KeyPath::of("name");

@@ -15,7 +15,7 @@ const REGIONS: &str = "af-south-1 ap-east-1 ap-east-2 ap-northeast-1 ap-northeas
     eu-south-1 eu-south-2 eu-west-1 eu-west-2 eu-west-3 il-central-1 me-central-1 me-south-1 mx-central-1 \
     sa-east-1 us-east-1 us-east-2 us-gov-east-1 us-gov-west-1 us-west-1 us-west-2";
 
-/// The only periods that CloudWatch Logs takes.
+/// The only periods that CloudWatch Logs takes. CloudWatch Logs API Reference, "PutRetentionPolicy".
 const RETENTION_DAYS: [u32; 22] =
     [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653];
 
@@ -112,7 +112,8 @@ impl SpecChecks<'_> {
         let path = path.keys("securityGroups");
         self.ids(&plane.security_groups, "sg", &path);
         let ours = self.cluster.network.node_security_group == NodeSecurityGroup::Separate;
-        // The API's text allows five, and the quota page four.
+        // EKS's API has said five, and its quota is four (AWS General Reference, the EKS quotas), so the
+        // fifth only warns.
         match plane.security_groups.len() + usize::from(ours) {
             count @ ..=5 => self.quota(count, 4, path, "security groups on the control plane"),
             count => self.at_most(count, 5, path, "security groups on the control plane"),

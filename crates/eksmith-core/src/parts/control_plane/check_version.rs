@@ -13,9 +13,11 @@ use crate::parts::checking::account::{AccountChecks, list};
 use crate::parts::checking::setting::Setting;
 use crate::steps::Effect;
 
-/// How many minor versions a kubelet may trail the API server.
+/// How many minor versions a kubelet may trail the API server. EKS User Guide, "Update existing cluster to
+/// new Kubernetes version".
 const SKEW: u16 = 3;
-/// What EKS may take from the control plane's subnets for its new interfaces.
+/// What EKS may take from the control plane's subnets for its new interfaces. EKS User Guide, "Update existing cluster
+/// to new Kubernetes version".
 const UPGRADE_ADDRESSES: u32 = 5;
 
 impl<'a> AccountChecks<'a> {
@@ -38,6 +40,7 @@ impl<'a> AccountChecks<'a> {
                     format!("It offers {}.", list(offered.keys())),
                 );
             }
+            // EKS User Guide, "Prevent increased cluster costs by disabling EKS extended support".
             Some(true) if plane.support == Support::Standard => {
                 let message = format!("standard support for {wanted} has ended; it goes on for {standard}");
                 self.report(SUPPORT_ENDED, &KeyPath::of("controlPlane.support"), message);
@@ -115,7 +118,9 @@ impl<'a> AccountChecks<'a> {
         None
     }
 
-    /// EKS's API demands that managed groups match the control plane before each hop, and its guide does not.
+    /// EKS API Reference, "UpdateClusterVersion", demands that managed groups match the control plane before
+    /// each step of an upgrade. AWS's staff say that they may trail by three versions
+    /// (aws/containers-roadmap#2250), so less than that only warns.
     fn lagging_groups(&mut self, from: Version, to: Version, at: &KeyPath) {
         for name in self.foreign_groups(at) {
             let Some(Some(version)) = self.ask(&self.facts.survey.group_versions, name, at) else { continue };

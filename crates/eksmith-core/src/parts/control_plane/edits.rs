@@ -52,7 +52,8 @@ pub fn drift(Situation { cluster, live, .. }: Situation, inspected: &Inspected) 
     .collect()
 }
 
-/// The nodes that go when Auto Mode, or one of its built-in pools, is switched off.
+/// The nodes that go when Auto Mode, or one of its built-in pools, is switched off. EKS User Guide, "Disable
+/// EKS Auto Mode". For a single pool it is assumed.
 fn auto_mode_losses(diff: &Diff) -> Vec<String> {
     let [old, new] =
         diff.property(resource::CLUSTER, "/ComputeConfig").map(|side| side.unwrap_or(&Value::Null));
@@ -72,7 +73,8 @@ fn endpoint_access(spec: &ControlPlane) -> EndpointAccess {
 
 /// Whether going `from` one `to` the other shuts anyone out.
 fn narrows(from: &EndpointAccess, to: &EndpointAccess) -> bool {
-    // EKS adds `::/0` by itself to an IPv6 cluster that is open to all.
+    // EKS adds `::/0` by itself to an IPv6 cluster that is open to all. EKS API Reference,
+    // "VpcConfigRequest".
     let open = |access: &EndpointAccess| access.public_cidrs.contains("0.0.0.0/0");
     let still_public = to.public && (open(to) || to.public_cidrs.is_superset(&from.public_cidrs));
     from.private && !to.private || from.public && !still_public

@@ -15,7 +15,8 @@ pub const LIFECYCLE: Lifecycle = Lifecycle {
     ..Lifecycle::ORDINARY
 };
 
-/// Made before the cluster, since the group that EKS would make keeps logs for ever.
+/// Made before the cluster, since the group that EKS would make keeps logs for ever. CloudWatch Logs API
+/// Reference, "CreateLogGroup".
 pub fn stack(cluster: &Cluster, spec: &Value, plane: &ControlPlane) -> Option<Stack> {
     if plane.logs.is_empty() {
         return None;

@@ -25,6 +25,8 @@ pub fn separate_security_groups(t: &mut Template) {
     let nodes = group(NODE_GROUP, "EKS nodes", node_tags);
     t.output(output::NODE_SECURITY_GROUP_ID, nodes.clone());
 
+    // The kubelet needs 10250 and the API 443. EKS User Guide, "View Amazon EKS security group requirements
+    // for clusters". The other high ports are for webhooks, which may listen on any.
     let (https, high) = (Some((443, 443)), Some((1025, 65535)));
     admit(t, "NodesFromNodes", &nodes, &nodes, None);
     admit(t, "ControlPlaneFromNodes", &nodes, &plane, https);
@@ -33,7 +35,7 @@ pub fn separate_security_groups(t: &mut Template) {
         let rule = rule(&plane, None, Some(&nodes), ports);
         t.resource(format!("ControlPlaneToNodes{purpose}"), "EC2::SecurityGroupEgress", rule);
     }
-    // Fargate pods and Auto Mode nodes are always in EKS's own group.
+    // Fargate pods and Auto Mode nodes are assumed to be always in the group that EKS makes.
     if cluster.auto_mode.is_some() || !cluster.fargate_profiles.is_empty() {
         let eks = Expr::GetAtt(resource::CLUSTER.into(), "ClusterSecurityGroupId");
         admit(t, "NodesFromClusterGroup", &eks, &nodes, None);

@@ -18,9 +18,11 @@ const PROTECTION: UpdateKind = UpdateKind { order: 4, title: "change the deletio
 const ZONAL_SHIFT: UpdateKind = UpdateKind { order: 5, title: "change the zonal shift of" };
 pub const AUTO_MODE: UpdateKind = UpdateKind { order: 6, title: "change the Auto Mode of" };
 const VERSION: UpdateKind = UpdateKind { order: 7, title: "upgrade" };
-/// Last, since standard support can be chosen only once the version has it.
+/// Last, since standard support can be chosen only once the version has it. EKS User Guide, "Prevent
+/// increased cluster costs by disabling EKS extended support".
 pub const SUPPORT: UpdateKind = UpdateKind { order: 8, title: "change the support policy of" };
 
+/// For what the schema of AWS::EKS::Cluster lists under `createOnlyProperties`.
 const REFUSED: OnChange = OnChange::Refuse("replace the control plane");
 
 pub fn stack(cluster: &Cluster, spec: &Value, plane: &ControlPlane) -> Stack {
@@ -61,6 +63,7 @@ pub fn stack(cluster: &Cluster, spec: &Value, plane: &ControlPlane) -> Stack {
         "Version": t.parameter_or("Version", Input::Version, cluster.version) => OwnUpdate(VERSION),
         "RoleArn": t.role_or_given("Role", role, needs(cluster)) => REFUSED,
         "AccessConfig" {
+            // The default takes no access entries. EKS API Reference, "CreateAccessConfigRequest".
             "AuthenticationMode": "API" => InPlace,
             "BootstrapClusterCreatorAdminPermissions": false => REFUSED,
         },
@@ -77,6 +80,8 @@ pub fn stack(cluster: &Cluster, spec: &Value, plane: &ControlPlane) -> Stack {
             "ServiceIpv4Cidr": cluster.network.service_cidr => REFUSED,
             "ElasticLoadBalancing": json!({"Enabled": auto_mode}) => OwnUpdate(AUTO_MODE),
         },
+        // Compute, load balancing and storage must be switched on or off in one request. See the EKS User
+        // Guide's API reference for Auto Mode.
         "ComputeConfig" {
             "Enabled": auto_mode => OwnUpdate(AUTO_MODE),
             "NodePools": pools => OwnUpdate(AUTO_MODE),
@@ -115,7 +120,8 @@ fn record_settings(t: &mut Template, plane: &ControlPlane) {
     }
 }
 
-/// Where the control plane's interfaces go: in private subnets, if those make up the two that EKS needs.
+/// Where the control plane's interfaces go: in private subnets, if those make up the two that EKS needs. EKS
+/// User Guide, "View Amazon EKS networking requirements for VPC and subnets".
 pub fn interface_subnets(cluster: &Cluster, written: &[String]) -> Subnets {
     let mut ids = match &cluster.network.vpc {
         _ if !written.is_empty() => written.to_vec(),
@@ -127,6 +133,8 @@ pub fn interface_subnets(cluster: &Cluster, written: &[String]) -> Subnets {
     Subnets::Ids(ids)
 }
 
+/// What EKS needs of the cluster's role. EKS User Guide, "Amazon EKS cluster IAM role" and "Amazon EKS Auto
+/// Mode cluster IAM role".
 fn needs(cluster: &Cluster) -> RolePurpose {
     // The second serves Windows nodes and security groups for pods, and either may come at any time.
     let mut managed_policies = vec!["AmazonEKSClusterPolicy", "AmazonEKSVPCResourceController"];
@@ -149,7 +157,9 @@ fn needs(cluster: &Cluster) -> RolePurpose {
     }
 }
 
-/// EKS makes this role's access entry itself, with the first built-in pool.
+/// EKS User Guide, "Amazon EKS Auto Mode node IAM role". EKS makes this role's access entry itself ("Create a
+/// Node Class for Amazon EKS"), but only beside a built-in pool
+/// (terraform-aws-modules/terraform-aws-eks#3578).
 fn auto_mode_node_role(t: &mut Template) -> Expr {
     let needs = RolePurpose {
         trust: Trust::service("ec2", &t.cluster.target),

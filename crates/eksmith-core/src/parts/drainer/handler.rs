@@ -20,6 +20,8 @@ fn kubernetes_name(target: &Target) -> String {
     names::controller(target, "termination-handler")
 }
 
+/// The queue, its notices and the role. What each must have is in aws/aws-node-termination-handler,
+/// README.md.
 pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     let target = &cluster.target;
     let mut t = Template::new(cluster, spec, Part::handler());
@@ -38,6 +40,8 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     t.finish()
 }
 
+/// The variables are those of aws/aws-node-termination-handler, pkg/config/config.go, and the rules those of
+/// its chart's clusterrole.yaml.
 pub fn objects(cluster: &Cluster, image: Option<&str>) -> Vec<KubeObject> {
     let target = &cluster.target;
     // The handler has one deadline for all. A group with a shorter one is ended by its own hook.

@@ -25,7 +25,8 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
     let mut t = Template::new(cluster, spec, Part::lambda());
     t.wait_for(Kind::Cluster);
 
-    // The log group that Lambda would make outlives the function.
+    // The log group that Lambda would make outlives the function. Lambda API Reference, "LoggingConfig", says
+    // how to name another.
     let logs = t.tagged("Logs", "Logs::LogGroup", properties! { "RetentionInDays": 30 => InPlace });
     let write_logs = iam::allow(&["logs:CreateLogStream", "logs:PutLogEvents"], Expr::arn_of("Logs"));
     let mut needs = RolePurpose {
@@ -39,7 +40,8 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
         t.record_subnet_tier(&Subnets::Private);
         t.wait_for(Kind::Egress);
         needs.managed_policies.push("AWSLambdaVPCAccessExecutionRole");
-        // EKS's own group is on the control plane's interfaces, and admits its members.
+        // EKS's own group is on the control plane's interfaces, and admits its members. EKS User Guide, "View
+        // Amazon EKS security group requirements for clusters".
         let group = t.cluster_attribute(ClusterAttribute::SecurityGroupId);
         json!({"SubnetIds": t.subnets(&Subnets::Private, &[]), "SecurityGroupIds": [group]})
     });
@@ -49,9 +51,11 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
         "Runtime": "provided.al2023" => InPlace,
         "Architectures": ["x86_64"] => InPlace,
         "Handler": "bootstrap" => InPlace,
+        // In seconds, and the most that the Lambda Developer Guide allows.
         "Timeout": 900 => InPlace,
         "MemorySize": 256 => InPlace,
-        // A long drain hands over to a new invocation, which Lambda would take for a loop. The deadline ends it.
+        // A long drain hands over to a new invocation, which Lambda would take for a loop. The deadline ends
+        // it. Lambda API Reference, "PutFunctionRecursionConfig".
         "RecursiveLoop": "Allow" => InPlace,
         "Role": role => InPlace,
         "Code" {

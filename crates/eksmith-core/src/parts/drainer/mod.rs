@@ -11,8 +11,8 @@ use crate::finding::KeyPath;
 
 const DRAINER: Lifecycle = Lifecycle { source: |_| KeyPath::of("drainer"), ..Lifecycle::ORDINARY };
 
-/// A pod that is admitted in the first seconds of its Pod Identity association never gets credentials. Making the
-/// groups gives a new association that time at no cost.
+/// It is assumed that a pod which is admitted in the first seconds of its Pod Identity association never gets
+/// credentials. Making the groups first gives a new association that time at no cost.
 pub const HANDLER: Lifecycle = Lifecycle { objects: Objects::Controller(Starts::AfterNodesIfNew), ..DRAINER };
 
 pub const FUNCTION: Lifecycle =

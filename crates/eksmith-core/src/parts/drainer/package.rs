@@ -50,7 +50,7 @@ pub fn upload(situation: Situation, old: Option<&Revision>, new: &Revision) -> O
     Some(Preparation { title: "upload the drainer's package", action, after: Some(Kind::Packages.into()) })
 }
 
-/// CloudFormation deletes only a bucket that is empty (CloudFormation Template Reference, AWS::S3::Bucket).
+/// CloudFormation deletes only a bucket that is empty. CloudFormation's reference for AWS::S3::Bucket.
 pub fn empty_bucket(outputs: &Pairs) -> Option<Preparation> {
     let action = Action::EmptyBucket { bucket: outputs.get(output::BUCKET)?.clone() };
     Some(Preparation { title: "empty the bucket of packages", action, after: None })

@@ -8,6 +8,8 @@ use crate::model::Subnets;
 use crate::parts::checking::account::AccountChecks;
 
 impl AccountChecks<'_> {
+    /// A profile takes only subnets with no route to an internet gateway. EKS API Reference,
+    /// "CreateFargateProfile".
     pub fn fargate_subnets(&mut self) {
         for (key, profile) in &self.cluster.fargate_profiles {
             if !self.renews(&Part::named(Kind::Fargate, key)) {

@@ -9,6 +9,8 @@ use crate::parts::checking::text;
 use crate::suggest::quoted;
 
 impl SpecChecks<'_> {
+    /// The counts of profiles and selectors are from AWS General Reference, the EKS quotas; that of labels is
+    /// assumed. Wildcards are in EKS User Guide, "Define which Pods use AWS Fargate when launched".
     pub fn fargate(&mut self) {
         let profiles = &self.cluster.fargate_profiles;
         self.quota(profiles.len(), 10, KeyPath::of("fargateProfiles"), "Fargate profiles");
@@ -46,6 +48,7 @@ impl SpecChecks<'_> {
     }
 }
 
+/// AWS GovCloud (US) User Guide, "Amazon Elastic Kubernetes Service in AWS GovCloud (US)".
 pub fn in_partition(cluster: &Cluster, found: &mut Vec<Finding>) {
     if !cluster.fargate_profiles.is_empty() && cluster.target.region.partition() == Partition::GovCloud {
         let message = format!("EKS has no Fargate profiles in {}", cluster.target.region);

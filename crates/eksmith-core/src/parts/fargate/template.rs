@@ -21,6 +21,7 @@ pub fn stacks(cluster: &Cluster, spec: &Value) -> Vec<Stack> {
     stacks
 }
 
+/// The pod execution role. EKS User Guide, "Check for a correctly configured existing Pod execution role".
 fn role(cluster: &Cluster, spec: &Value) -> Stack {
     let mut t = Template::new(cluster, spec, Kind::FargateRole);
     let profiles = iam::arn(&cluster.target, "eks", &format!("fargateprofile/{}/*", cluster.target.name));
@@ -49,7 +50,7 @@ fn stack(
     t.user_tags.extend(own_tags.clone());
     t.wait_for(Kind::Cluster);
     t.wait_for(Kind::Egress);
-    // EKS makes or deletes one profile of a cluster at a time.
+    // It is assumed that EKS makes one profile of a cluster at a time, as it deletes them.
     t.after.extend(previous);
 
     let selectors: Vec<Value> = (selectors.iter())
@@ -63,8 +64,9 @@ fn stack(
         (_, Vpc::New(vpc)) => json!(vpc.zones.count()),
         (_, Vpc::Attached) => Value::Null,
     };
-    // Every edit replaces the profile, and the new one is made while the old one has its name. The prefix keeps
-    // clear of `eks-`, which is reserved.
+    // Every edit replaces the profile (EKS API Reference, "CreateFargateProfile"), and the new one is made
+    // while the old one has its name. The prefix keeps clear of `eks-`, which is reserved
+    // (pulumi/pulumi-eks#426).
     let identity = json!([names::owner(&cluster.target), key, selectors, placement]).to_string();
     let properties = properties! {
         "ClusterName": cluster.target.name => Replace,

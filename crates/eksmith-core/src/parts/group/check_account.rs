@@ -122,6 +122,7 @@ impl<'a> AccountChecks<'a> {
             }
             None if image.windows && !group.os.is_windows() => "is Windows, and `os` says Linux".into(),
             None if !image.windows && group.os.is_windows() => "is Linux, and `os` says Windows".into(),
+            // EC2 User Guide, "Create an Amazon EBS-backed Linux AMI".
             None if sizes_root && size < least => format!("needs {least} GiB, and `volume.size` is {size}"),
             None => return None,
         };
@@ -202,6 +203,8 @@ impl<'a> AccountChecks<'a> {
         }
     }
 
+    /// Load balancer controllers expect a node to have one security group with the cluster's tag.
+    /// terraform-aws-modules/terraform-aws-eks, docs/faq.md.
     fn second_cluster_group(&mut self, group: &NodeGroup, at: &KeyPath) {
         let tag = format!("kubernetes.io/cluster/{}", self.cluster.target.name);
         let first = self.live_cluster().map(|live| &live.security_group_id);
@@ -216,7 +219,9 @@ impl<'a> AccountChecks<'a> {
     }
 }
 
-/// Each fault that a launch template can have, with whether this one has it.
+/// Each fault that a launch template can have, with whether this one has it. EKS API Reference,
+/// "LaunchTemplateSpecification" and "CreateNodegroup"; EKS User Guide, "Customize managed nodes with launch
+/// templates". A mixed Auto Scaling group refuses a template that asks for Spot, too.
 fn template_faults(group: &NodeGroup, template: &LaunchTemplate) -> [(bool, &'static str); 10] {
     let (managed, listed) = (group.kind == GroupKind::Managed, !group.instance_types.is_empty());
     let merged = group.eks_bootstraps() && matches!(group.os, Os::Al2023 | Os::Al2);

@@ -14,9 +14,10 @@ use crate::parts::checking::spec::SpecChecks;
 use crate::parts::checking::text::way_out;
 use crate::suggest::{closest, quoted};
 
+/// The first version with such an image. From eksctl-io/eksctl, pkg/ami/ssm_resolver.go.
 const FIRST_WINDOWS_2025: Version = Version { minor: 35 };
 
-/// The families on which EKS runs no Windows pods.
+/// The families on which EKS runs no Windows pods. The list is assumed.
 const NOT_FOR_WINDOWS: [&str; 6] = ["c3.", "c4.", "d2.", "i2.", "m4.", "r3."];
 
 /// Beyond this many unknown types, the spec is not one with a slip in it.
@@ -33,6 +34,7 @@ impl SpecChecks<'_> {
                 "Name one at least, or remove the key.",
             );
         }
+        // EKS API Reference, "CreateNodegroup", and the schema of AWS::AutoScaling::AutoScalingGroup.
         let limit = if group.kind == GroupKind::Managed { 20 } else { 40 };
         self.at_most(group.instance_types.len(), limit, list.clone(), "instance types in such a group");
         let mut known = Vec::new();
@@ -82,6 +84,8 @@ impl SpecChecks<'_> {
         }
     }
 
+    /// IPv6 and prefix delegation both need Nitro. EKS User Guide, "Choose an optimal Amazon EC2 node
+    /// instance type".
     fn fit_for_network(&mut self, name: &str, hardware: Hardware, group: &NodeGroup, path: KeyPath) {
         let network = &self.cluster.network;
         let help = "Choose a current type, such as `m6i.large`.";
@@ -134,7 +138,8 @@ impl SpecChecks<'_> {
             );
             return false;
         }
-        // Generations of one size differ a little in memory.
+        // The Cluster Autoscaler takes all of a group's types to be like the first (kubernetes/autoscaler,
+        // cluster-autoscaler/cloudprovider/aws/README.md). Generations of one size differ a little in memory.
         let differs = |other: &Hardware| {
             other.vcpus != model.vcpus
                 || other.accelerator != model.accelerator
@@ -162,6 +167,7 @@ impl SpecChecks<'_> {
                     "Use `al2023` or `bottlerocket`.",
                 );
             }
+            // awslabs/amazon-eks-ami, README.md.
             (Os::Al2, _) => {
                 let message = "AWS has published no al2 image, and so no patch, since November 2025";
                 self.advise(RISKY, path.keys("os"), message, "Move to `al2023` or `bottlerocket`.");

@@ -6,7 +6,8 @@ use crate::model::{NodeGroup, Volume};
 use crate::parts::checking::account::AccountChecks;
 use crate::parts::roles::trust::may_allow;
 
-/// What Auto Scaling does with a key when it launches an instance.
+/// What Auto Scaling does with a key when it launches an instance. Auto Scaling User Guide, "Required AWS KMS
+/// key policy for use with encrypted volumes", which has the rules below too.
 const LAUNCH_ACTIONS: [&str; 2] = ["kms:CreateGrant", "kms:GenerateDataKeyWithoutPlaintext"];
 
 impl<'a> AccountChecks<'a> {

@@ -9,7 +9,8 @@ use crate::parts::checking::spec::SpecChecks;
 use crate::parts::checking::text;
 use crate::suggest::quoted;
 
-/// The labels in Kubernetes' own domains that a kubelet may set, beside those in [`KUBELET_DOMAINS`].
+/// The labels in Kubernetes' own domains that a kubelet may set, beside those in [`KUBELET_DOMAINS`]. From
+/// kubernetes/kubelet, pkg/apis/well_known_labels.go.
 const KUBELET_LABELS: [&str; 10] = [
     "kubernetes.io/hostname",
     "kubernetes.io/os",
@@ -24,9 +25,11 @@ const KUBELET_LABELS: [&str; 10] = [
 ];
 const KUBELET_DOMAINS: [&str; 2] = ["kubelet.kubernetes.io", "node.kubernetes.io"];
 const KUBERNETES_DOMAINS: [&str; 2] = ["kubernetes.io", "k8s.io"];
+/// What the key of a managed group's label may not start with (aws/containers-roadmap#1451).
 const NOT_ON_MANAGED: [&str; 3] = ["kubernetes.io/", "k8s.io/", "eks.amazonaws.com/"];
 
-/// The EKS API's limit on a label's or taint's key, domain included.
+/// The EKS API's limit on a label's or taint's key, domain included. EKS API Reference, "Taint" and
+/// "CreateNodegroup", whose labels also need a value.
 const LONGEST_MANAGED_KEY: usize = 63;
 
 fn is_within(key: &str, domains: &[&str]) -> bool {
@@ -112,6 +115,7 @@ impl SpecChecks<'_> {
             }
         }
         if managed {
+            // EKS User Guide, "Prevent Pods from being scheduled on specific nodes".
             self.at_most(group.taints.len(), 50, path.keys("taints"), "taints on a managed group");
         }
     }

@@ -7,10 +7,12 @@ use crate::finding::{Finding, KeyPath};
 use crate::model::{Cluster, GroupKind, NodeGroup, Strategy};
 use crate::parts::checking::tag_rules::MOST_TAGS;
 
+/// In characters. Auto Scaling API Reference, "Tag".
 const LONGEST_TAG_KEY: usize = 128;
 
 pub fn group_tags(cluster: &Cluster, key: &str, group: &NodeGroup, found: &mut Vec<Finding>) {
-    // EKS gives five to a managed group's instances and Auto Scaling group, two of them for autoscalers.
+    // It is assumed that EKS gives five tags to a managed group's instances and Auto Scaling group, two of
+    // them for autoscalers.
     let (on_instances, on_group) = match group.kind {
         GroupKind::Managed => (5, if group.autoscale { 3 } else { 5 }),
         GroupKind::SelfManaged => (0, 0),
@@ -35,6 +37,7 @@ pub fn group_tags(cluster: &Cluster, key: &str, group: &NodeGroup, found: &mut V
     }
 }
 
+/// What `AutoScalingRollingUpdate` cannot do. CloudFormation's reference, "UpdatePolicy attribute".
 pub fn update_policy(key: &str, group: &NodeGroup, found: &mut Vec<Finding>) {
     let update = &group.update;
     let limits = [

@@ -19,6 +19,9 @@ struct Limits {
     boots: bool,
 }
 
+/// Sizes, IOPS and throughput: EC2 API Reference, "LaunchTemplateEbsBlockDeviceRequest". Which can boot:
+/// "CreateVolume". IOPS for each GiB: EBS User Guide, "General Purpose SSD volumes" and "Provisioned IOPS SSD
+/// volumes", where io2's is that of Block Express.
 const TYPES: [Limits; 7] = [
     Limits { kind: "gp3", gib: 1..=65_536, iops: Some((3_000..=80_000, 500)), boots: true },
     Limits { kind: "gp2", gib: 1..=16_384, iops: None, boots: true },
@@ -32,7 +35,8 @@ const TYPES: [Limits; 7] = [
 /// What every gp3 volume has, however small.
 const GP3_BASE_IOPS: u32 = 3_000;
 
-/// The letters that tell a device from others: EC2 takes `/dev/sdf` and `/dev/xvdf` for the same.
+/// The letters that tell a device from others. The forms are in EC2 User Guide, "Device names on Linux
+/// instances". It is assumed that `/dev/sdf` and `/dev/xvdf` are the same device.
 fn device_letters(device: &str) -> Option<&str> {
     let name = device.strip_prefix("/dev/").unwrap_or(device);
     let letters =
@@ -51,6 +55,7 @@ impl SpecChecks<'_> {
         // On Bottlerocket `volume` is the second disk, and the OS has the first to itself.
         let is_root = group.os != Os::Bottlerocket;
         self.volume(&group.volume, is_root, &path.keys("volume"));
+        // The default disk sizes are taken for the images' own. EKS API Reference, "CreateNodegroup".
         let image_gib = if group.os.is_windows() { 50 } else { 20 };
         if is_root && !group.has_own_image() && (1..image_gib).contains(&group.volume.size_gib) {
             let message =
@@ -120,6 +125,7 @@ impl SpecChecks<'_> {
         }
         self.iops(volume, limits, path);
         let Some(throughput) = volume.throughput else { return };
+        // gp3 gives 0.25 MiB/s for each IOPS. EBS User Guide, "General Purpose SSD volumes".
         let iops = volume.iops.unwrap_or(GP3_BASE_IOPS).max(GP3_BASE_IOPS);
         if kind != "gp3" {
             self.advise(
@@ -178,6 +184,7 @@ impl SpecChecks<'_> {
     }
 
     fn volume_key(&mut self, key: &str, encrypted: bool, path: KeyPath) {
+        // KMS API Reference, "CreateAlias".
         let is_alias = key.strip_prefix("alias/").is_some_and(|name| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "/_-".contains(c))
         });

@@ -24,6 +24,7 @@ pub fn instance_profile(t: &mut Template, group: &NodeGroup) -> Option<Expr> {
 }
 
 /// The one security group with the cluster's tag. Load balancer controllers fail on a node that has two.
+/// terraform-aws-modules/terraform-aws-eks, docs/faq.md.
 pub fn cluster_security_group(t: &mut Template) -> Expr {
     t.settings.record("network.nodeSecurityGroup");
     match t.cluster.network.node_security_group {

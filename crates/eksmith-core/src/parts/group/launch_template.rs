@@ -52,7 +52,8 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &Expr) ->
     let cluster = t.cluster;
     let self_managed = *kind == GroupKind::SelfManaged;
 
-    // EKS adds its own security group only to a template that names none.
+    // EKS adds its own security group only to a template that names none. EKS User Guide, "Customize managed
+    // nodes with launch templates".
     let mut groups = Vec::from_iter(cluster_security_group.then(|| common::cluster_security_group(t)));
     groups.extend(security_groups.iter().map(Expr::from));
     groups.extend(ssh.as_ref().and_then(|ssh| ssh_security_group(t, key, group, ssh)));
@@ -82,9 +83,12 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, group_name: &Expr) ->
             "MetadataOptions" {
                 "HttpEndpoint": "enabled" => Roll,
                 "HttpTokens": "required" => Roll,
+                // A pod is one hop further away than its node. EKS User Guide, "Customize managed nodes with
+                // launch templates".
                 "HttpPutResponseHopLimit": if *pods_use_node_role { 2 } else { 1 } => Roll,
                 "HttpProtocolIpv6": is_ipv6.then_some("enabled") => Roll,
-                // The account's default may be to show them, and then EC2 refuses every key with a slash.
+                // The account's default may be to show them, and then EC2 refuses every key with a slash
+                // (eksctl-io/eksctl#8446).
                 "InstanceMetadataTags": "disabled" => Roll,
             },
             "Monitoring" { "Enabled": detailed_monitoring => Roll },
@@ -109,6 +113,7 @@ fn user_data(t: &mut Template, key: &str, group: &NodeGroup) -> Option<Expr> {
     Some(Expr::Base64(Box::new(Expr::concat(pieces))))
 }
 
+/// The devices of EKS's images are as in eksctl-io/eksctl, pkg/cfn/builder/block_device_mapping.go.
 fn disks(os: Os, image: Option<&OwnImage>, volume: &Volume, extra: &[(String, Volume)]) -> Vec<Value> {
     let usual_root = if os.is_windows() { "/dev/sda1" } else { "/dev/xvda" };
     let root = image.and_then(|image| image.root_device.as_deref()).unwrap_or(usual_root);
@@ -148,7 +153,8 @@ fn key_name(t: &mut Template, key: &SshKey, group_name: &Expr) -> Expr {
     match key {
         SshKey::Name(name) => name.into(),
         SshKey::Public(material) => {
-            // A key pair must be named, and is replaced even for a tag, while the old one has its name.
+            // A key pair must be named, and is replaced even for a tag (the schema of AWS::EC2::KeyPair). The
+            // old one still has its name then, so the new one needs another.
             let hash = names::digest(json!([material, t.user_tags]).to_string(), 8);
             let name = Expr::Join("-", vec![group_name.clone(), hash.into()]);
             let properties = properties! {

@@ -9,9 +9,11 @@ use super::tagging;
 use crate::cfn::{Part, Template, names, properties, resource, unless_empty};
 use crate::model::{Drainer, NodeGroup, Pairs, Strategy, Update};
 
-/// The longest that a lifecycle hook waits without a heartbeat.
+/// The longest that a lifecycle hook waits without a heartbeat. The shortest is 30. Auto Scaling API
+/// Reference, "PutLifecycleHook".
 pub const LONGEST_HOOK_SECONDS: u64 = 7200;
-/// The longest that a rolling update waits for a node's signal.
+/// The longest that a rolling update waits for a node's signal. CloudFormation's reference, "UpdatePolicy
+/// attribute".
 pub const LONGEST_SIGNAL_WAIT: Duration = Duration::from_secs(3600);
 
 pub fn hook_seconds(update: &Update) -> u64 {
@@ -34,13 +36,14 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, common: &Common) {
     // Even for one type, so that a further type is a change in place.
     let is_mixed = !group.instance_types.is_empty() || spot.is_some();
     let allocation = spot.map(|spot| spot.allocation.as_deref().unwrap_or("price-capacity-optimized"));
-    // Auto Scaling would act on new subnets or a new Spot split by ending nodes of its own choice.
+    // Auto Scaling would act on new subnets or a new Spot split by ending nodes of its own choice. For the
+    // split: Auto Scaling API Reference, "UpdateAutoScalingGroup".
     let properties = properties! {
         "AutoScalingGroupName": common.name => NewGeneration,
         "VPCZoneIdentifier": common.subnets => NewGeneration,
         "MinSize": group.size.min.to_string() => InPlace,
         "MaxSize": group.size.max.to_string() => InPlace,
-        // Any update that holds a desired capacity resets the live size to it.
+        // Any update that holds a desired capacity resets the live size to it (aws/aws-cdk#5507).
         "DesiredCapacity": t.only_at_creation(common.desired_size.clone()) => InPlace,
         "CapacityRebalance": spot.is_some() => InPlace,
         "TargetGroupARNs": unless_empty(group.target_groups.clone()) => InPlace,
@@ -52,13 +55,15 @@ pub fn add(t: &mut Template, key: &str, group: &NodeGroup, common: &Common) {
                 "LaunchTemplateSpecification": template => Roll,
                 "Overrides": unless_empty(Vec::<Value>::from_iter(types)) => RollIfDropped,
             },
-            // The shares are always written: Auto Scaling keeps the old ones if an update has none.
+            // The shares are always written, on the assumption that Auto Scaling keeps the old ones if an
+            // update has none.
             "InstancesDistribution" {
                 "OnDemandBaseCapacity": spot.map_or(0, |spot| spot.on_demand_base) => NewGeneration,
                 "OnDemandPercentageAboveBaseCapacity":
                     spot.map_or(100, |spot| spot.on_demand_percent) => NewGeneration,
                 "SpotAllocationStrategy": allocation => InPlace,
-                // Only an empty one takes back a price that was set.
+                // Only an empty one takes back a price that was set. Auto Scaling API Reference,
+                // "InstancesDistribution".
                 "SpotMaxPrice": spot.map(|spot| spot.max_price.as_deref().unwrap_or_default()) => InPlace,
             },
         },
@@ -90,6 +95,7 @@ fn await_signals(t: &mut Template, group: &NodeGroup, common: &Common) {
         json!({"ResourceSignal": {"Count": common.desired_size, "Timeout": wait}}),
     );
     // It terminates before it launches, and so refuses to keep as many as the maximum in service.
+    // CloudFormation's reference, "UpdatePolicy attribute".
     let in_service = if size.enforced { size.desired } else { size.min }.min(size.max.saturating_sub(1));
     let rolling = json!({
         "MaxBatchSize": group.update.batch.of(size.desired),

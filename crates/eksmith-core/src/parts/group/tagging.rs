@@ -17,7 +17,8 @@ pub fn group_tags(cluster: &Cluster, key: &str, group: &NodeGroup) -> Pairs {
     tags
 }
 
-/// The tags of a group's volumes and network interfaces.
+/// The tags of a group's volumes and network interfaces. A node group's own tags reach nothing else. EKS API
+/// Reference, "CreateNodegroup".
 pub fn attachment_tags(cluster: &Cluster, key: &str, group: &NodeGroup) -> Pairs {
     let mut tags = group_tags(cluster, key, group);
     tags.entry("Name".into()).or_insert_with(|| names::group_label(&cluster.target, key, group));
@@ -34,6 +35,7 @@ pub fn instance_tags(cluster: &Cluster, key: &str, group: &NodeGroup) -> Pairs {
         tags.insert("eksmith:pod-network".into(), modes.join("+"));
     }
     if group.kind == GroupKind::SelfManaged {
+        // EKS User Guide, "Maintain nodes yourself with self-managed nodes".
         tags.insert(names::cluster_tag(&cluster.target), "owned".into());
         tags.insert(names::drain_tag(&cluster.target), "true".into());
     }
@@ -59,7 +61,9 @@ pub fn asg_tags(cluster: &Cluster, key: &str, group: &NodeGroup) -> Pairs {
     tags
 }
 
-/// Discovery, and what a node would look like, without which an empty group is never grown.
+/// The tags by which the Cluster Autoscaler finds a group, and those that tell it what a node would look
+/// like, without which it never grows an empty group. See kubernetes/autoscaler,
+/// cluster-autoscaler/cloudprovider/aws/README.md.
 fn autoscaler_tags(target: &Target, group: &NodeGroup) -> Pairs {
     let mut tags = Pairs::from([
         ("k8s.io/cluster-autoscaler/enabled".into(), "true".into()),
@@ -81,7 +85,8 @@ fn autoscaler_tags(target: &Target, group: &NodeGroup) -> Pairs {
     }
     if group.os.is_windows() {
         hint("label/kubernetes.io/os".into(), "windows".into());
-        // Every Windows pod asks for an address. A node has those of its one interface but its own.
+        // Every Windows pod asks for an address. A node has those of its one interface but its own. EKS User
+        // Guide, "Deploy Windows nodes on EKS clusters".
         let hardware = group.instance_types.iter().filter_map(|kind| kind.hardware);
         if let Some(addresses) = hardware.map(|hardware| hardware.addresses_per_interface).min() {
             hint(

@@ -16,7 +16,8 @@ use crate::parts::checking::account::{AccountChecks, list};
 use crate::parts::checking::setting::Setting;
 use crate::steps::Effect;
 
-/// What EKS demands of each of the control plane's subnets.
+/// What EKS demands of each of the control plane's subnets. EKS User Guide, "View Amazon EKS networking
+/// requirements for VPC and subnets", which also has the rules below on zones, DNS and IPv6.
 const CONTROL_PLANE_ADDRESSES: u32 = 6;
 
 /// Subnets with their ids.
@@ -97,6 +98,7 @@ impl<'a> AccountChecks<'a> {
         if self.ask(&self.facts.survey.vpc_dns, id, &at) == Some(&false) {
             self.report(VPC_DNS, &at, format!("{id} has DNS resolution or DNS host names switched off"));
         }
+        // EKS API Reference, "KubernetesNetworkConfigRequest".
         let services = IpNet::V4(self.cluster.network.service_cidr?);
         let range = ranges.iter().find(|range| range.contains(&services) || services.contains(*range))?;
         let message = format!("the service range {services} overlaps {range} of {id}");
@@ -224,7 +226,8 @@ impl<'a> AccountChecks<'a> {
             _ => group.update.batch.of(change.nodes).min(change.nodes),
         };
         let network = &self.cluster.network;
-        // The VPC CNI fills a node's first interface before any pod asks.
+        // The VPC CNI fills a node's first interface before any pod asks. See aws/amazon-vpc-cni-k8s,
+        // docs/eni-and-ip-target.md. A prefix is 16 addresses.
         let each = match group
             .all_types()
             .filter_map(|kind| kind.hardware)

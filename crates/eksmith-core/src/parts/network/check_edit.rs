@@ -7,6 +7,8 @@ use crate::finding::{Finding, KeyPath};
 use crate::model::Vpc;
 use crate::parts::{Advice, Edit, Situation};
 
+/// Refuses to lose a piece of the network, or to add a zone under a live control plane, which must keep its
+/// set of zones. EKS User Guide, "View Amazon EKS networking requirements for VPC and subnets".
 pub fn advise(situation: Situation, Edit { diff, .. }: &Edit) -> Advice {
     let adds_a_zone = diff.added.iter().any(|id| id.starts_with(output::PRIVATE_SUBNET));
     let refusal = if !diff.removed.is_empty() {
@@ -18,7 +20,8 @@ pub fn advise(situation: Situation, Edit { diff, .. }: &Edit) -> Advice {
     Advice { refusal, ..Advice::default() }
 }
 
-/// A cluster stays in the VPC that it was made in.
+/// A cluster stays in the VPC that it was made in. EKS User Guide, "View Amazon EKS networking requirements
+/// for VPC and subnets".
 pub fn same_vpc(Situation { cluster, facts, live }: Situation) -> Option<Finding> {
     let (live, is_ours) = (live?, facts.live.stack(&Kind::Network.into()).is_some());
     let moved = match &cluster.network.vpc {

@@ -37,7 +37,9 @@ impl SpecChecks<'_> {
 
     fn public_ranges(&mut self, endpoint: &Endpoint) {
         let path = KeyPath::of("controlPlane.endpoint.publicCidrs");
+        // AWS General Reference, the EKS quotas.
         self.at_most(endpoint.public_cidrs.len(), 40, path.clone(), "public ranges");
+        // It is assumed that an empty list gets the default, which is `0.0.0.0/0`.
         if endpoint.public && endpoint.public_cidrs.is_empty() {
             let help = "List who may connect, or set `public: false`.";
             self.advise(
@@ -47,6 +49,8 @@ impl SpecChecks<'_> {
                 help,
             );
         }
+        // No reserved addresses: EKS User Guide, "Control network access to cluster API server endpoint". No
+        // IPv6 on an IPv4 cluster: EKS API Reference, "VpcConfigRequest".
         for range in &endpoint.public_cidrs {
             let path = path.name(range);
             self.whole_range(*range, path.clone());
@@ -73,6 +77,8 @@ impl SpecChecks<'_> {
         }
     }
 
+    /// With private access off, nodes come in by the public endpoint, and must be among its ranges. EKS API
+    /// Reference, "VpcConfigRequest".
     fn way_to_api(&mut self, endpoint: &Endpoint, cut_off: bool) {
         if endpoint.private {
             return;

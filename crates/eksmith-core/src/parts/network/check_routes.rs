@@ -7,7 +7,7 @@ use crate::model::{GroupKind, NODE_ENDPOINTS, NodeGroup};
 use crate::parts::checking::account::{AccountChecks, list};
 
 impl<'a> AccountChecks<'a> {
-    /// Without a group, for Fargate.
+    /// Checks the way from one subnet to AWS's services, for a group or, without one, for Fargate.
     pub fn way_out(
         &mut self,
         id: &str,
@@ -31,6 +31,7 @@ impl<'a> AccountChecks<'a> {
             let help = "Switch on MapPublicIpOnLaunch for the subnet, or use a private one.";
             checks.advise(SUBNET_UNFIT, at, message, help);
         };
+        // EKS User Guide, "Simplify node lifecycle with managed node groups".
         if is_public && is_managed {
             no_address(self);
             return None;
@@ -61,6 +62,7 @@ impl<'a> AccountChecks<'a> {
             }
             _ => {}
         }
+        // EKS User Guide, "Deploy private clusters with limited internet access".
         if !cut_off && !matches!(table.default_route, DefaultRoute::Other(_)) && !self.has_private_endpoint()
         {
             let message =

@@ -19,9 +19,10 @@ const fn block(first: u8, second: u8, prefix: u8) -> Ipv4Net {
 }
 
 const PRIVATE_BLOCKS: [Ipv4Net; 3] = [block(10, 0, 8), block(172, 16, 12), block(192, 168, 16)];
+/// It is assumed that EC2 makes no VPC in these: "this network", loopback, link-local and multicast.
 const NO_VPC_BLOCKS: [Ipv4Net; 4] = [block(0, 0, 8), block(127, 0, 8), block(169, 254, 16), block(224, 0, 4)];
 
-/// AWS keeps this many addresses of every subnet.
+/// AWS keeps this many addresses of every subnet. EC2 API Reference, "CreateSubnet".
 const KEPT_BY_AWS: u64 = 5;
 
 /// The RFC 1918 block that holds the range.
@@ -42,6 +43,7 @@ impl SpecChecks<'_> {
             self.service_range(range, path.keys("serviceCidr"));
         }
         let pod_key = if matches!(network.vpc, Vpc::New(_)) { "podCidr" } else { "podSubnets" };
+        // EKS User Guide, "Learn about IPv6 addresses to clusters, pods, and services".
         if network.custom_networking && network.ip_family == IpFamily::Ipv6 {
             let help = format!("Remove `{pod_key}`: with IPv6, pods never run short of addresses.");
             self.advise(INCOMPATIBLE, path.keys(pod_key), "an IPv6 cluster has no custom networking", help);
@@ -74,6 +76,7 @@ impl SpecChecks<'_> {
         }
     }
 
+    /// EKS API Reference, "KubernetesNetworkConfigRequest".
     fn service_range(&mut self, range: Ipv4Net, path: KeyPath) {
         self.whole_range(range.into(), path.clone());
         if !(12..=24).contains(&range.prefix_len()) || private_block(range).is_none() {
@@ -92,6 +95,8 @@ impl SpecChecks<'_> {
         if let Some(pods) = vpc.pod_cidr {
             self.pod_range(pods, vpc.cidr, path.keys("podCidr"));
         }
+        // Two zones, and neither a Wavelength nor a Local Zone. EKS User Guide, "View Amazon EKS networking
+        // requirements for VPC and subnets" and "Launch low-latency EKS clusters with AWS Local Zones".
         if vpc.zones.count() < 2 {
             self.advise(
                 MISSING_SUBNETS,
@@ -135,6 +140,7 @@ impl SpecChecks<'_> {
         }
     }
 
+    /// VPC User Guide, "VPC CIDR blocks".
     fn vpc_range(&mut self, range: Ipv4Net, path: KeyPath) {
         self.whole_range(range.into(), path.clone());
         if range.prefix_len() < 16 {
@@ -144,6 +150,7 @@ impl SpecChecks<'_> {
         }
     }
 
+    /// Which second range a VPC can have is in a table of VPC User Guide, "VPC CIDR blocks".
     fn pod_range(&mut self, pods: Ipv4Net, primary: Ipv4Net, path: KeyPath) {
         self.vpc_range(pods, path.clone());
         if primary.contains(&pods) || pods.contains(&primary) {
@@ -200,7 +207,8 @@ impl SpecChecks<'_> {
         let room = ((1 << (32 - vpc.cidr.prefix_len() - cut)) - KEPT_BY_AWS)
             .saturating_mul(vpc.zones.count() as u64);
         let groups = || self.cluster.node_groups.values().filter(|group| group.subnets == *tier);
-        // The VPC CNI fills one interface as soon as a node starts, and a second with its first pod.
+        // The VPC CNI fills one interface as soon as a node starts, and a second with its first pod. See
+        // aws/amazon-vpc-cni-k8s, docs/eni-and-ip-target.md.
         let per_node = |group: &NodeGroup| match group.instance_types.first().and_then(|kind| kind.hardware) {
             _ if network.custom_networking || network.ip_family == IpFamily::Ipv6 => 1,
             _ if network.prefix_delegation => 33,

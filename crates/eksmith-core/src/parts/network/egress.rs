@@ -6,10 +6,12 @@ use super::vpc::PRIVATE_ROUTE_TABLE;
 use crate::cfn::{Expr, Kind, Stack, Template, names, output, properties, tags};
 use crate::model::{Cluster, Nat, NewVpc, Partition, Region};
 
-/// Reached through a route, at no charge.
+/// The services with a gateway endpoint, which is reached through a route, at no charge.
 const GATEWAY_SERVICES: [&str; 2] = ["dynamodb", "s3"];
 
-/// In China the interface endpoints of these services are named `cn.com.amazonaws`, and the others as anywhere.
+/// In China the interface endpoints of these services are named `cn.com.amazonaws`, and the others as
+/// anywhere. Public examples confirm it for EC2, ECR and `eks-auth`, and that S3 and Logs are not; the rest
+/// is assumed.
 const NAMED_FOR_CHINA: &str = "application-autoscaling athena autoscaling backup batch cloudcontrolapi \
     cloudformation config ebs ec2 ecr.api ecr.dkr eks eks-auth elasticache elasticfilesystem emr-containers \
     execute-api fsx kinesis-streams lambda monitoring rds redshift sagemaker.api sagemaker.runtime securityhub \

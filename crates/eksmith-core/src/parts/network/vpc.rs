@@ -16,7 +16,8 @@ pub const PRIVATE_ROUTE_TABLE: &str = "PrivateRouteTable";
 // private subnet is an eighth, and the last eighth is cut again for the public ones.
 const EIGHTHS: usize = 8;
 pub const MOST_ZONES: usize = EIGHTHS - 1;
-/// The longest prefixes that leave subnets of /28, the smallest that EC2 makes.
+/// The longest prefixes that leave subnets of /28, the smallest that EC2 makes. EC2 API Reference,
+/// "CreateSubnet".
 pub const LONGEST_VPC_PREFIX: u8 = 22;
 pub const LONGEST_POD_PREFIX: u8 = 25;
 
@@ -39,6 +40,8 @@ pub fn stack(cluster: &Cluster, spec: &Value, vpc: &NewVpc) -> Stack {
 
     let properties = properties! {
         "CidrBlock": vpc.cidr => REFUSED,
+        // Nodes need both to join. EKS User Guide, "View Amazon EKS networking requirements for VPC and
+        // subnets".
         "EnableDnsSupport": true => InPlace,
         "EnableDnsHostnames": true => InPlace,
     };
@@ -121,6 +124,8 @@ enum Tier {
 fn subnet(t: &mut Template, tier: Tier, zone: usize, range: Ipv4Net, table: &Expr) {
     let cluster = t.cluster;
     let number = zone + 1;
+    // The tags by which load balancers find subnets. EKS User Guide, "Route TCP and UDP traffic with Network
+    // Load Balancers".
     let (stem, word, load_balancers) = match tier {
         Tier::Private => (output::PRIVATE_SUBNET, "private", Some("kubernetes.io/role/internal-elb")),
         Tier::Public => (output::PUBLIC_SUBNET, "public", Some("kubernetes.io/role/elb")),

@@ -12,7 +12,8 @@ use crate::parts::checking::setting::Setting;
 
 const ASSUME: &str = "sts:AssumeRole";
 const TAG_SESSION: &str = "sts:TagSession";
-/// Each is a choice of AWS policies, of which the first is the narrowest.
+/// Each is a choice of AWS policies, of which the first is the narrowest. EKS User Guide, "Amazon EKS node
+/// IAM role".
 const NODE_POLICIES: [&[&str]; 2] = [
     &["AmazonEKSWorkerNodePolicy"],
     &[
@@ -23,6 +24,7 @@ const NODE_POLICIES: [&[&str]; 2] = [
     ],
 ];
 const CNI_POLICY: &[&str] = &["AmazonEKS_CNI_Policy", "AmazonEC2FullAccess"];
+/// EKS User Guide, "Amazon EKS Auto Mode cluster IAM role".
 const AUTO_MODE_POLICIES: [&[&str]; 4] = [
     &["AmazonEKSComputePolicy"],
     &["AmazonEKSBlockStoragePolicy", "AmazonEKSBlockStoragePolicyV2"],
@@ -129,6 +131,7 @@ impl<'a> AccountChecks<'a> {
         groups.any(|(key, group)| group.os.is_windows() && self.creates(Part::named(Kind::Group, key)))
     }
 
+    /// EKS User Guide, "Amazon EKS cluster IAM role", and for Windows "Deploy Windows nodes on EKS clusters".
     fn control_plane_role(&mut self, arn: &str, at: &KeyPath) -> Option<()> {
         let role = self.given_role(arn, at)?;
         let auto_mode = self.cluster.auto_mode.is_some();
@@ -180,7 +183,7 @@ impl<'a> AccountChecks<'a> {
         Identity::of(arn).filter(|identity| identity.account == self.facts.live.caller.account)
     }
 
-    /// Whether `written` is the ARN that IAM gives. EKS refuses one that lacks its path.
+    /// Whether `written` is the ARN that IAM gives. It is assumed that EKS refuses one that lacks its path.
     pub fn is_exact(&mut self, written: &str, real: &str, at: &KeyPath) -> bool {
         if written != real {
             let message = format!("IAM knows {written} only as {real}");
@@ -202,7 +205,7 @@ impl<'a> AccountChecks<'a> {
 
     fn trusts(&mut self, role: &RoleFacts, service: &str, actions: &[&str], at: &KeyPath) {
         let principal = format!("{service}.amazonaws.com");
-        // China has used both spellings.
+        // China has used both spellings (eksctl-io/eksctl#7895).
         let is_it = |name: &str| name.strip_suffix(".cn").unwrap_or(name) == principal;
         if !actions.iter().all(|action| may_allow(&role.trust_policy, "Service", is_it, action)) {
             let others: Vec<_> =

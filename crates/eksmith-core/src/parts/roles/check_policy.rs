@@ -13,9 +13,12 @@ use crate::parts::checking::spec::SpecChecks;
 use crate::parts::checking::text;
 use crate::suggest::{choose, quoted};
 
-/// For all the inline policies of a role together, without white space.
+/// In characters without white space, for all the inline policies of a role together. IAM User Guide, "IAM
+/// and STS character limits".
 const LARGEST: usize = 10_240;
 
+/// These and the rules below are from IAM User Guide, "Grammar of the IAM JSON policy language", and from its
+/// pages on `Version` and `Sid`.
 const DOCUMENT_KEYS: [&str; 3] = ["Version", "Id", "Statement"];
 const STATEMENT_KEYS: [&str; 7] =
     ["Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Condition"];

@@ -20,6 +20,8 @@ impl SpecChecks<'_> {
             }
             self.service_account(account, path);
         }
+        // The limit on Pod Identity associations, which is applied to IRSA's roles too. AWS General
+        // Reference, the EKS quotas.
         self.at_most(
             cluster.service_accounts.len(),
             5000,
@@ -34,6 +36,7 @@ impl SpecChecks<'_> {
         let takes_all = |selector: &FargateSelector| {
             selector.labels.is_empty() && selector.namespace == account.namespace
         };
+        // EKS User Guide, "EKS Pod Identity restrictions".
         if account.via == Via::PodIdentity
             && (self.cluster.has_only_fargate() || self.cluster.fargate_selectors().any(takes_all))
         {

@@ -57,7 +57,8 @@ impl SpecChecks<'_> {
         self.node_role_uses();
     }
 
-    /// `names` holds the roles named so far, as IAM compares them.
+    /// Checks one role. `names` holds the roles named so far, in lower case, since IAM ignores case. That and
+    /// the form of a path are in IAM API Reference, "CreateRole".
     fn definition(
         &mut self,
         role: &RoleDefinition,
@@ -99,6 +100,7 @@ impl SpecChecks<'_> {
         }
         let attached =
             role.managed_policies.iter().filter(|arn| !arn.contains("AmazonEKS")).count() + attached_anyway;
+        // IAM User Guide, "IAM object quotas".
         self.quota(attached, 10, path.keys("managedPolicies"), "managed policies on a role");
         if let Some(boundary) = &role.permissions_boundary {
             self.arn(boundary, &arn::POLICY, path.keys("permissionsBoundary"));
@@ -136,6 +138,7 @@ impl SpecChecks<'_> {
             let first_that = |test: fn(&NodeGroup) -> bool| {
                 groups.iter().find(|(_, group)| test(group)).map(|(key, _)| *key)
             };
+            // A principal has one access entry, of one type. EKS API Reference, "CreateAccessEntry".
             if let Some((windows, linux)) =
                 first_that(|group| group.os.is_windows()).zip(first_that(|group| !group.os.is_windows()))
             {
@@ -145,6 +148,7 @@ impl SpecChecks<'_> {
                 );
                 self.report(ROLE_CONFLICT, KeyPath::group(windows).keys("role"), message);
             }
+            // EKS User Guide, "Delete a managed node group from your cluster".
             if !cluster.access.entries_supported
                 && let Some((own, managed)) = first_that(|group| group.kind == GroupKind::SelfManaged)
                     .zip(first_that(|group| group.kind == GroupKind::Managed))

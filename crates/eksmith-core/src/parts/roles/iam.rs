@@ -19,7 +19,7 @@ pub struct RolePurpose {
     pub on_change: OnChange,
 }
 
-/// A role for EKS Pod Identity, with no rights yet.
+/// A role for EKS Pod Identity, with no rights yet. EKS User Guide, "Create a Pod Identity association".
 impl Default for RolePurpose {
     fn default() -> Self {
         let trust = Trust::tagging_sessions("pods.eks.amazonaws.com");
@@ -102,7 +102,8 @@ pub fn describe_cluster(target: &Target) -> Value {
     allow(&["eks:DescribeCluster"], arn(target, "eks", &format!("cluster/{}", target.name)))
 }
 
-/// What the VPC CNI needs for IPv6, for which AWS has no managed policy.
+/// What the VPC CNI needs for IPv6, for which AWS has no managed policy. EKS User Guide, "Create IAM policy
+/// for clusters that use the IPv6 family".
 pub fn ipv6_cni(target: &Target) -> Vec<Value> {
     let interfaces = format!("arn:{}:ec2:*:*:network-interface/*", target.region.partition());
     let actions = [

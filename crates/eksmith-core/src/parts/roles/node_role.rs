@@ -68,7 +68,7 @@ pub fn users(cluster: &Cluster) -> BTreeMap<Part, Vec<(&String, &NodeGroup)>> {
     users
 }
 
-/// What every node needs of its role.
+/// What every node needs of its role. EKS User Guide, "Amazon EKS node IAM role".
 pub fn needs(cluster: &Cluster) -> RolePurpose {
     let mut needs = RolePurpose {
         trust: Trust::service("ec2", &cluster.target),
@@ -117,7 +117,9 @@ fn made_role(
         NodeRoleId::Default | NodeRoleId::DefaultWindows => {}
     }
     let mut needs = needs(t.cluster);
-    // Bottlerocket signals through the API, where the other systems use cfn-signal, which needs no permission.
+    // Bottlerocket signals through the API, where the other systems use cfn-signal, which needs no
+    // permission. CloudFormation User Guide, "CloudFormation helper scripts reference". That Bottlerocket
+    // needs this one is assumed.
     let signals =
         |group: &NodeGroup| group.os == Os::Bottlerocket && group.update.strategy == Strategy::CloudFormation;
     if groups.iter().any(|(_, group)| signals(group)) {
@@ -138,7 +140,8 @@ pub fn instance_profile(t: &mut Template, role_name: Expr) {
     t.output(output::INSTANCE_PROFILE, profile);
 }
 
-/// Made before any group, since the entry that EKS would make for a managed one outlives its role.
+/// Made before any group, since the entry that EKS would make for a managed one outlives it, and keeps a new
+/// role of the same name from joining (aws/containers-roadmap#2631).
 fn access(cluster: &Cluster, spec: &Value, group: &NodeGroup) -> Stack {
     let mut t = Template::new(cluster, spec, access_part(cluster, group));
     let principal = role_arn(&mut t, group);

@@ -43,7 +43,8 @@ pub fn stack(cluster: &Cluster, spec: &Value, key: &str, account: &ServiceAccoun
         }
         (Via::Irsa, Role::Existing { arn }) => {
             t.wait_for(Kind::Oidc);
-            // The stack only records the role, but must have a resource. This one is nothing in AWS.
+            // The stack only records the role, but must have a resource (CloudFormation User Guide, "Template
+            // anatomy"). This one is nothing in AWS.
             t.resource("Record", "CloudFormation::WaitConditionHandle", properties! {});
             arn.into()
         }
@@ -52,7 +53,9 @@ pub fn stack(cluster: &Cluster, spec: &Value, key: &str, account: &ServiceAccoun
     t.finish()
 }
 
-/// The provider is named by its issuer and not by our stack's output, since it may be someone else's.
+/// The provider is named by its issuer and not by our stack's output, since it may be someone else's. The
+/// conditions, and the annotation below, are from EKS User Guide, "Grant Kubernetes workloads access to AWS
+/// using Kubernetes Service Accounts".
 fn web_identity(t: &mut Template, account: &ServiceAccount) -> Trust {
     let issuer = t.cluster_attribute(ClusterAttribute::OidcIssuer);
     let subject = json!(format!("system:serviceaccount:{}:{}", account.namespace, account.name));

@@ -38,7 +38,8 @@ fn texts(value: &Value) -> impl Iterator<Item = &str> {
     one_or_many(value).iter().filter_map(Value::as_str)
 }
 
-/// Actions match without regard to case, with `*` for any run of characters and `?` for one.
+/// Actions match without regard to case, with `*` for any run of characters and `?` for one. IAM User Guide,
+/// "IAM JSON policy elements: Action".
 fn glob(pattern: &str, action: &str) -> bool {
     let action = action.as_bytes();
     // Whether the pattern so far can match the first so many characters.
