@@ -11,11 +11,13 @@ mod versions;
 
 use std::cmp::Ordering;
 
-pub use iam::{addon_identity, addon_namespace, managed_policy_arn, service_principal};
-pub use instances::{hardware, instance_type_names};
+pub(crate) use iam::{addon_identity, addon_namespace, managed_policy_arn, service_principal};
+pub use instances::hardware;
+pub(crate) use instances::instance_type_names;
 pub use presets::{Preset, preset, preset_names};
 pub use replacement::create_only;
-pub use versions::{LAST_AL2, NEWEST, OLDEST, Release, autoscaler_image, release};
+pub(crate) use versions::autoscaler_image;
+pub use versions::{LAST_AL2, NEWEST, OLDEST, Release, release};
 
 /// What follows `key` on its line of a generated table, whose lines are sorted. A binary search, so that
 /// nothing is parsed at start-up.

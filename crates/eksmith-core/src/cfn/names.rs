@@ -46,7 +46,7 @@ pub fn generation(stack_name: &str) -> u32 {
 }
 
 /// What a group's name in AWS starts with, and its instances' `Name` tag.
-pub fn group_label(target: &Target, key: &str, group: &NodeGroup) -> String {
+pub(crate) fn group_label(target: &Target, key: &str, group: &NodeGroup) -> String {
     group.name_prefix.clone().unwrap_or_else(|| format!("{}-{key}", target.name))
 }
 
@@ -92,19 +92,19 @@ pub fn identity(arn: &str) -> String {
 }
 
 /// The last part of an ARN.
-pub fn last_in(arn: &str) -> &str {
+pub(crate) fn last_in(arn: &str) -> &str {
     arn.rsplit('/').next().unwrap_or(arn)
 }
 
 /// The key by which this owner's autoscaler finds its groups. EKS's own tags are on every managed group. EKS
 /// User Guide, "Simplify node lifecycle with managed node groups".
-pub fn autoscale_tag(target: &Target) -> String {
+pub(crate) fn autoscale_tag(target: &Target) -> String {
     format!("eksmith.io/autoscale/{}", owner_id(target))
 }
 
 /// The key by which this owner's termination handler knows its instances. Every self-managed instance has it,
 /// so that a change of drainer replaces no node.
-pub fn drain_tag(target: &Target) -> String {
+pub(crate) fn drain_tag(target: &Target) -> String {
     format!("eksmith.io/drain/{}", owner_id(target))
 }
 
@@ -114,6 +114,6 @@ pub fn controller(target: &Target, controller: &str) -> String {
 }
 
 /// The draining function's Kubernetes group, and the name of its role and binding.
-pub fn drainer_group(target: &Target) -> String {
+pub(crate) fn drainer_group(target: &Target) -> String {
     controller(target, "drainer")
 }

@@ -42,7 +42,7 @@ impl Stack {
     }
 
     /// The name of the parameter that takes this input.
-    pub fn parameter_for(&self, input: &Input) -> Option<&str> {
+    pub(crate) fn parameter_for(&self, input: &Input) -> Option<&str> {
         self.inputs.iter().find(|(_, each)| *each == input).map(|(name, _)| name.as_str())
     }
 }

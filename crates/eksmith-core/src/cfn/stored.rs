@@ -10,8 +10,8 @@ pub const FORMAT: u32 = 1;
 /// The JSON pointer to a template's record of settings: a flat map from spec key to value, as text.
 pub const SETTINGS: &str = "/Metadata/eksmith/settings";
 
-/// The JSON pointer to a group template's record of the tags that it gives its Auto Scaling group, by which the planner tells its own
-/// tags on an Auto Scaling group from other people's.
+/// The JSON pointer to a group template's record of the tags that it gives its Auto Scaling group. By it the
+/// planner tells eksmith's tags there from other people's.
 pub const ASG_TAGS: &str = "/Metadata/eksmith/asgTags";
 
 /// The JSON pointer to a group template's record of its [`crate::model::Update`], which says how to drain the

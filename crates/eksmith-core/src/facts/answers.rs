@@ -187,7 +187,7 @@ pub struct Insight {
 
 /// EKS puts no control plane in these. Ids, since the names differ from one account to the next. EKS User
 /// Guide, "View Amazon EKS networking requirements for VPC and subnets".
-pub const REFUSED_ZONES: [&str; 3] = ["use1-az3", "usw1-az2", "cac1-az3"];
+pub(crate) const REFUSED_ZONES: [&str; 3] = ["use1-az3", "usw1-az2", "cac1-az3"];
 
 /// An Availability Zone of the region.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -115,7 +115,7 @@ impl LiveStack {
     }
 
     /// Whether CloudFormation is deleting it, or taking back its creation.
-    pub fn is_on_its_way_out(&self) -> bool {
+    pub(crate) fn is_on_its_way_out(&self) -> bool {
         ["DELETE_IN_PROGRESS", "ROLLBACK_IN_PROGRESS"].contains(&self.status.as_str())
     }
 

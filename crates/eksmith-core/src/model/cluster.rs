@@ -57,7 +57,7 @@ pub struct Cluster {
 
 impl Cluster {
     /// The tags that add-ons, service accounts and Fargate profiles have of their own, and where they are written.
-    pub fn own_tags(&self) -> impl Iterator<Item = (KeyPath, &Pairs)> {
+    pub(crate) fn own_tags(&self) -> impl Iterator<Item = (KeyPath, &Pairs)> {
         let path = |section, name: &str| KeyPath::of(section).name(name).keys("tags");
         (self.addons.iter().map(move |(name, addon)| (path("addons", name), &addon.tags)))
             .chain(
@@ -185,7 +185,7 @@ pub struct Addon {
 
 impl Addon {
     /// One that the spec does not list.
-    pub fn implied() -> Self {
+    pub(crate) fn implied() -> Self {
         Self {
             version: AddonVersion::Default,
             config: Tree::new(),

@@ -424,12 +424,12 @@ impl NodeGroup {
 
     /// Whether EKS adds its own bootstrap to the user data. Any image id turns that off. EKS User Guide,
     /// "Customize managed nodes with launch templates".
-    pub fn eks_bootstraps(&self) -> bool {
+    pub(crate) fn eks_bootstraps(&self) -> bool {
         self.kind == GroupKind::Managed && !self.has_own_image()
     }
 
     /// The instance types that it lists, and the one that the user's own launch template names.
-    pub fn all_types(&self) -> impl Iterator<Item = &InstanceType> {
+    pub(crate) fn all_types(&self) -> impl Iterator<Item = &InstanceType> {
         self.instance_types.iter().chain(self.launch_template.iter().flat_map(|own| &own.instance_type))
     }
 

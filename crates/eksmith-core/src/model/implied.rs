@@ -26,29 +26,29 @@ impl Cluster {
     }
 
     /// Whether pods run on EC2 nodes other than Auto Mode's, or nothing says yet where they will run.
-    pub fn expects_ordinary_nodes(&self) -> bool {
+    pub(crate) fn expects_ordinary_nodes(&self) -> bool {
         !self.node_groups.is_empty()
             || self.autoscaler == Autoscaler::Karpenter
             || (self.auto_mode.is_none() && self.fargate_profiles.is_empty())
     }
 
     /// Whether Fargate is the only place where pods run.
-    pub fn has_only_fargate(&self) -> bool {
+    pub(crate) fn has_only_fargate(&self) -> bool {
         !self.expects_ordinary_nodes() && self.auto_mode.is_none()
     }
 
     /// The selectors of all Fargate profiles.
-    pub fn fargate_selectors(&self) -> impl Iterator<Item = &FargateSelector> {
+    pub(crate) fn fargate_selectors(&self) -> impl Iterator<Item = &FargateSelector> {
         self.fargate_profiles.values().flat_map(|profile| &profile.selectors)
     }
 
     /// Whether `serviceAccounts` gives this `namespace/name` a role by Pod Identity.
-    pub fn has_pod_identity(&self, account: &str) -> bool {
+    pub(crate) fn has_pod_identity(&self, account: &str) -> bool {
         self.service_accounts.get(account).is_some_and(|account| account.via == Via::PodIdentity)
     }
 
     /// Whether any role reaches its pods by Pod Identity.
-    pub fn uses_pod_identity(&self) -> bool {
+    pub(crate) fn uses_pod_identity(&self) -> bool {
         self.service_accounts.values().any(|account| account.via == Via::PodIdentity)
             || self.addons.values().any(|addon| addon.identity.is_some())
             || self.autoscaler != Autoscaler::None
@@ -56,7 +56,7 @@ impl Cluster {
     }
 
     /// The add-ons that the cluster has unless the spec sets them to `false`.
-    pub fn needed_addons(&self) -> Vec<&'static str> {
+    pub(crate) fn needed_addons(&self) -> Vec<&'static str> {
         let (own, nodes) = (self.target.attach.is_none(), self.expects_ordinary_nodes());
         let needs = [
             ("vpc-cni", own && nodes),

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 pub use cluster::*;
 pub use group::*;
-pub use implied::{KARPENTER_ACCOUNT, NODE_ENDPOINTS, POD_IDENTITY_AGENT};
+pub(crate) use implied::{KARPENTER_ACCOUNT, NODE_ENDPOINTS, POD_IDENTITY_AGENT};
 pub use network::*;
 pub use region::{Partition, Region};
 pub use role::*;

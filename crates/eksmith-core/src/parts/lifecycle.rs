@@ -23,7 +23,7 @@ impl<'a> Situation<'a> {
 
 /// Each folder of `parts` gives one for each of its kinds, and says only where it is not [`Lifecycle::ORDINARY`].
 pub struct Lifecycle {
-    /// Where findings about the part with this key point.
+    /// From the part's key, the setting that findings about the part point to.
     pub source: fn(&str) -> KeyPath,
     /// It is a node group: it has a stack for each generation, and is drained before it goes.
     pub holds_nodes: bool,
@@ -45,9 +45,10 @@ pub struct Lifecycle {
     pub advise: fn(Situation, &Edit) -> Advice,
     /// What was changed behind CloudFormation's back, and how it is put right.
     pub drift: fn(Situation, &Inspected) -> Vec<Mend>,
-    /// From the stack's old revision, if it has one, and its new one.
+    /// A step that must come before the stack is created or updated. It is given the stack's old revision, if
+    /// there is one, and its new one.
     pub before_write: fn(Situation, Option<&Revision>, &Revision) -> Option<Preparation>,
-    /// From the stack's outputs.
+    /// A step that must come before the stack is deleted. It is given the stack's outputs.
     pub before_delete: fn(&Pairs) -> Option<Preparation>,
 }
 
@@ -74,7 +75,8 @@ impl Lifecycle {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Objects {
     None,
-    /// They run nothing, and may stay behind if the API is out of reach.
+    /// They only carry settings, as an annotated ServiceAccount does. They run nothing, so they may stay
+    /// behind if the API is out of reach.
     Marks,
     /// They are a controller or its rights, which must go before its role does.
     Controller(Starts),

@@ -90,6 +90,7 @@ impl SpecChecks<'_> {
         }
     }
 
+    /// Reports it if CoreDNS or Karpenter would have no node and no Fargate profile to run on.
     fn homes(&mut self) {
         let cluster = self.cluster;
         if cluster.auto_mode.is_some() {

@@ -8,7 +8,8 @@ use crate::parts::checking::account::AccountChecks;
 use crate::steps::Effect;
 
 impl AccountChecks<'_> {
-    /// Its nodes are in no group of ours, so nothing would drain them before their role goes.
+    /// Reports a Karpenter that still runs when the plan removes its roles. Its nodes are in no group of
+    /// ours, so nothing would drain them first.
     pub fn karpenter_in_use(&mut self) {
         let removes = |part: Part| self.changes.get(&part).is_some_and(|it| it.effect == Effect::Remove);
         if !removes(Part::karpenter()) || removes(Kind::Cluster.into()) {
@@ -22,7 +23,8 @@ impl AccountChecks<'_> {
         }
     }
 
-    /// Karpenter is the user's to install, and the usual way to it leads past a running Cluster Autoscaler.
+    /// Reports any other autoscaler when the plan installs the Cluster Autoscaler. It is not done for
+    /// Karpenter, which the user installs, often while a Cluster Autoscaler still runs.
     pub fn other_autoscalers(&mut self) {
         let is_new = self.creates(Part::cluster_autoscaler());
         if !is_new || !matches!(self.cluster.autoscaler, Autoscaler::ClusterAutoscaler { .. }) {

@@ -184,7 +184,8 @@ impl<'a> AccountChecks<'a> {
         of_type.filter_map(|(_, resource)| resource["Properties"][property].as_str()).collect()
     }
 
-    /// A failed first creation is deleted too, but then made again.
+    /// Whether the plan deletes the cluster for good. The stack of a first creation that failed is deleted
+    /// too, but then made again, and does not count.
     pub fn deletes_cluster(&self) -> bool {
         let deletes = |step: &Step| matches!(step.action, Action::DeleteStack { .. });
         !self.deployments.contains_key(&Part::from(Kind::Cluster))

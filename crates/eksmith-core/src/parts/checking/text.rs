@@ -85,7 +85,7 @@ impl SpecChecks<'_> {
         }
     }
 
-    /// `what` follows "the name of".
+    /// Refuses a name that does not have this form. In the message, `what` follows "the name of".
     pub fn name(&mut self, name: &str, form: &Form, path: KeyPath, what: &str) {
         if !form.fits(name) {
             let message = format!("{} cannot be the name of {what}", quoted(name));

@@ -16,8 +16,8 @@ use crate::steps::Effect;
 /// How many minor versions a kubelet may trail the API server. EKS User Guide, "Update existing cluster to
 /// new Kubernetes version".
 const SKEW: u16 = 3;
-/// What EKS may take from the control plane's subnets for its new interfaces. EKS User Guide, "Update existing cluster
-/// to new Kubernetes version".
+/// What EKS may take from the control plane's subnets for its new interfaces. EKS User Guide, "Update
+/// existing cluster to new Kubernetes version".
 const UPGRADE_ADDRESSES: u32 = 5;
 
 impl<'a> AccountChecks<'a> {

@@ -9,8 +9,8 @@ use crate::cfn::{
 use crate::model::{Cluster, ControlPlane, Creator, IpFamily, NodeSecurityGroup, Subnets, Support, Vpc};
 use crate::parts::roles::iam::{RolePurpose, Trust};
 
-// UpdateClusterConfig takes one kind of change in a call (aws/aws-cdk#21439), and it is not known whether
-// CloudFormation makes several in turn.
+// UpdateClusterConfig takes one kind of change in a call (aws/aws-cdk#21439). It is not known whether
+// CloudFormation makes several in turn, so each gets a stack update of its own.
 pub const ENDPOINT: UpdateKind = UpdateKind { order: 1, title: "change the endpoint of" };
 pub const LOGGING: UpdateKind = UpdateKind { order: 2, title: "change the logging of" };
 const INTERFACES: UpdateKind = UpdateKind { order: 3, title: "change the interfaces of" };

@@ -10,7 +10,7 @@ use crate::parts::roles::iam;
 use crate::parts::roles::iam::RolePurpose;
 use crate::parts::{KubeObject, notices, objects};
 
-/// An output.
+/// The stack's output that has the queue's URL.
 const QUEUE_URL: &str = "QueueUrl";
 const QUEUE_URL_SLOT: &str = "@eksmith:QueueUrl@";
 const IMAGE: &str = "public.ecr.aws/aws-ec2/aws-node-termination-handler:v1.25.6";

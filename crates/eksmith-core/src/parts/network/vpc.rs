@@ -9,7 +9,7 @@ use crate::model::{Cluster, IpFamily, NewVpc, Pairs};
 /// What an edit would do that changes anything here but tags and the targets of routes.
 pub const LOSES_A_PIECE: &str = "replace or delete a part of the network";
 
-/// An output, followed by the zone's number.
+/// The output that has a private route table's id. The zone's number follows, from 1.
 pub const PRIVATE_ROUTE_TABLE: &str = "PrivateRouteTable";
 
 // A range is cut in eighths whatever the number of zones, so that a further zone moves no subnet. Each zone's
