@@ -62,6 +62,16 @@ pub fn is_account(text: &str) -> bool {
     text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Whether the text has the form of a region's name, such as `eu-west-1`.
+pub fn is_region(name: &str) -> bool {
+    let Some((words, number)) = name.rsplit_once('-') else { return false };
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
+    name.len() <= 32
+        && words.contains('-')
+        && words.split('-').all(is_word)
+        && number.parse::<u8>().is_ok_and(|n| n.to_string() == number)
+}
+
 /// `usual`, unless the text shows a slip that needs other advice.
 pub fn way_out(text: &str, usual: String) -> String {
     if text.contains(['$', '<']) || text.contains("{{") {

@@ -5,7 +5,7 @@ use crate::finding::KeyPath;
 use crate::finding::offline::{INVALID_ID, INVALID_NAME, NEWER_THAN_KNOWN, OUT_OF_RANGE, VERSION_ENDED};
 use crate::model::{NodeSecurityGroup, Version};
 use crate::parts::checking::spec::SpecChecks;
-use crate::parts::checking::text::{is_account, way_out};
+use crate::parts::checking::text::{is_account, is_region, way_out};
 use crate::parts::checking::{arn, text};
 use crate::suggest::{closest, quoted};
 
@@ -18,16 +18,6 @@ const REGIONS: &str = "af-south-1 ap-east-1 ap-east-2 ap-northeast-1 ap-northeas
 /// The only periods that CloudWatch Logs takes. CloudWatch Logs API Reference, "PutRetentionPolicy".
 const RETENTION_DAYS: [u32; 22] =
     [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653];
-
-/// Whether the text has the form of a region's name, such as `eu-west-1`.
-pub fn is_region(name: &str) -> bool {
-    let Some((words, number)) = name.rsplit_once('-') else { return false };
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
-    name.len() <= 32
-        && words.contains('-')
-        && words.split('-').all(is_word)
-        && number.parse::<u8>().is_ok_and(|n| n.to_string() == number)
-}
 
 impl SpecChecks<'_> {
     pub fn target(&mut self) {

@@ -10,8 +10,7 @@ use crate::finding::offline::{
 use crate::finding::reading::NO_EFFECT;
 use crate::model::{ExistingVpc, IpFamily, NewVpc, NodeGroup, Subnets, Vpc, Zones};
 use crate::parts::checking::spec::SpecChecks;
-use crate::parts::checking::text;
-use crate::parts::control_plane::check_spec::is_region;
+use crate::parts::checking::text::{self, is_region};
 use crate::suggest::{listed, quoted};
 
 const fn block(first: u8, second: u8, prefix: u8) -> Ipv4Net {
