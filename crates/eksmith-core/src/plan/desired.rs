@@ -27,7 +27,7 @@ impl Desired {
     pub fn of(spec: &Cluster, facts: &Facts) -> (Self, Vec<Finding>) {
         let (cluster, mut findings) = parts::complete(spec, facts);
         if !findings.iter().any(Finding::is_error) {
-            // What AWS has filled in may break a rule that could not be judged offline.
+            // What AWS has filled in may break a rule that could not be checked offline.
             findings.extend(checks::offline(&cluster).into_iter().filter(Finding::is_error));
         }
         (Self { cluster, units: OnceLock::new() }, findings)

@@ -17,6 +17,7 @@ impl SpecChecks<'_> {
     pub fn group_count(&mut self) {
         let managed =
             self.cluster.node_groups.values().filter(|group| group.kind == GroupKind::Managed).count();
+        // AWS General Reference, "Amazon EKS endpoints and quotas", as for the nodes of a group.
         self.quota(managed, 30, KeyPath::of("nodeGroups"), "managed groups in a cluster");
         self.quota(
             self.cluster.node_groups.len(),
@@ -52,6 +53,7 @@ impl SpecChecks<'_> {
         for target in &group.target_groups {
             self.arn(target, &arn::TARGET_GROUP, path.keys("targetGroups").name(target));
         }
+        // Auto Scaling User Guide, "Quotas for Amazon EC2 Auto Scaling".
         self.at_most(group.target_groups.len(), 50, path.keys("targetGroups"), "target groups");
         if let Some(version) = group.version {
             self.skew(version, path.keys("version"), "the group");
@@ -115,6 +117,7 @@ impl SpecChecks<'_> {
     fn spot(&mut self, spot: &Spot, size: Size, path: &KeyPath) {
         let is_price = |price: &str| {
             price.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+                // Auto Scaling API Reference, "InstancesDistribution".
                 && price.parse().is_ok_and(|dollars: f64| dollars >= 0.001)
         };
         if let Some(price) = spot.max_price.as_ref().filter(|price| !is_price(price)) {
@@ -149,6 +152,7 @@ impl SpecChecks<'_> {
             + usize::from(group.launch.cluster_security_group)
             + usize::from(opens_ssh);
         match count {
+            // VPC User Guide, "Amazon VPC quotas", as for the rules of a group.
             ..=16 => self.quota(count, 5, path.keys("securityGroups"), "security groups on a node"),
             _ => self.at_most(count, 16, path.keys("securityGroups"), "security groups on a node"),
         }
@@ -194,6 +198,7 @@ impl SpecChecks<'_> {
                 "this is a private key",
                 "Give the public one, from the file that ends in `.pub`.",
             ),
+            // EC2 API Reference, "CreateKeyPair".
             "ssh-ed25519" if group.os.is_windows() => {
                 self.advise(INCOMPATIBLE, path, "Windows instances take no ED25519 key", "Use an RSA key.")
             }

@@ -172,7 +172,7 @@ impl Resolver<'_> {
                 "Set it in that launch template. If it comes from `defaults`, unset it here with `null`.";
             self.findings.push(Finding::new(NO_EFFECT, path.keys(key), message).help(help));
         }
-        // Refused once, they are not to be judged again.
+        // Refused once, they are not to be checked again.
         (group.ami, group.volume, group.extra_volumes, group.ssh, group.kubelet, group.bootstrap) =
             Default::default();
     }

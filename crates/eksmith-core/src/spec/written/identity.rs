@@ -18,7 +18,7 @@ section! {
         /// Inline policies by name: each a policy document, or just its statements.
         "policies" policies: BTreeMap<String, Policy>,
         /// The permissions that well-known agents and controllers need.
-        "presets" presets: Vec<Preset>,
+        "presets" presets: Vec<PresetName>,
         /// Further services that may assume the role, such as `ssm`.
         "trust" trust: Vec<String>,
         /// The ARN of a policy that bounds the role's permissions.
@@ -78,9 +78,9 @@ section! {
 
 /// The name of a set of permissions in the catalog.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Preset(&'static str);
+pub struct PresetName(&'static str);
 
-impl Word for Preset {
+impl Word for PresetName {
     fn words() -> Vec<(&'static str, Self)> {
         catalog::preset_names().map(|name| (name, Self(name))).collect()
     }
