@@ -73,14 +73,15 @@ def _warm_up(sandbox: Sandbox) -> None:
 
 
 def roll() -> None:
-    runs = [partial(_roll, "rolling", ROLLING_SCALE), partial(_roll, "blueGreen", BLUE_GREEN_SCALE)]
-    rolling, blue_green = _side_by_side(runs)
+    scales = {"eks": ROLLING_SCALE, "rolling": ROLLING_SCALE, "blueGreen": BLUE_GREEN_SCALE}
+    by_eks, rolling, blue_green = _side_by_side([partial(_roll, *each) for each in scales.items()])
     modelled = NODES * 300
     report.table(
         [f"Replacing {NODES} managed nodes", "Time (simulated)"],
         [
             ["EKS's rolling update, by the model alone", report.seconds(modelled)],
-            ["`strategy: rolling`, which starts that update", report.seconds(rolling)],
+            ["`strategy: eks`, which starts that update", report.seconds(by_eks)],
+            ["`strategy: rolling`, until the old group is gone", report.seconds(rolling)],
             ["`strategy: blueGreen`, until the old group is gone", report.seconds(blue_green)],
         ],
     )
