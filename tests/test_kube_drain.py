@@ -6,7 +6,7 @@ import time
 import pytest
 
 from eksmith_sandbox.kube.api import is_ready, pod_path
-from eksmith_sandbox.kube.pods import NEVER_READY
+from eksmith_sandbox.kube.starts import NEVER_READY
 from eksmith_sandbox.kube.workloads import wait_until
 from harness.bare_cluster import Outcome, role_arn, shared_cluster
 

@@ -1,6 +1,7 @@
-"""One sandbox for each test file."""
+"""One sandbox for each test file, and one bare cluster for them all."""
 
 import pytest
+from one_cluster import Stage
 
 from eksmith_sandbox import Sandbox
 
@@ -18,3 +19,10 @@ def sandbox(running):
     running.set_time_scale(0)
     running.reset_calls()
     return running
+
+
+@pytest.fixture
+def stage():
+    stage = Stage()
+    yield stage
+    stage.clear()

@@ -38,21 +38,15 @@ class Stage(Workloads):
     def placement(self, name):
         return sorted(pod["spec"].get("nodeName", "") for pod in self.pods(name))
 
-
-def fresh_stage():
-    """For a fixture."""
-    stage = Stage()
-    yield stage
-    stage.cluster.reset_faults()
-    # Emptying a namespace takes its controller five seconds, in which its pods would land on the next test's nodes.
-    for group, plural in [
-        *(("apps", f"{kind}s") for kind in ("deployment", "replicaset", "statefulset", "daemonset")),
-        ("batch", "jobs"),
-    ]:
-        stage.api.call("DELETE", f"/apis/{group}/v1/namespaces/{stage.namespace}/{plural}")
-    stage.api.call("DELETE", f"/api/v1/namespaces/{stage.namespace}")
-    stage.api.call("DELETE", f"/api/v1/namespaces/{stage.namespace}/pods", {"gracePeriodSeconds": 0})
-    for node in stage.nodes():
-        stage.cluster.remove_node(node["metadata"]["name"])
-    stage.cluster.volumes.ended_attached.clear()
-    stage.api.close()
+    def clear(self):
+        self.cluster.reset_faults()
+        # Emptying a namespace takes its controller five seconds, in which its pods would land on the next test's nodes.
+        for plural in ("deployments", "replicasets", "statefulsets", "daemonsets"):
+            self.api.call("DELETE", f"/apis/apps/v1/namespaces/{self.namespace}/{plural}")
+        self.api.call("DELETE", f"/apis/batch/v1/namespaces/{self.namespace}/jobs")
+        self.api.call("DELETE", f"/api/v1/namespaces/{self.namespace}")
+        self.api.call("DELETE", f"/api/v1/namespaces/{self.namespace}/pods", {"gracePeriodSeconds": 0})
+        for node in self.nodes():
+            self.cluster.remove_node(node["metadata"]["name"])
+        self.cluster.volumes.ended_attached.clear()
+        self.api.close()

@@ -8,16 +8,10 @@ import socket
 import threading
 
 import pytest
-from one_cluster import fresh_stage
 
 from eksmith_sandbox.kube.api import ApiError
 from eksmith_sandbox.kube.egress import loopback_address
 from eksmith_sandbox.kube.workloads import wait_until
-
-
-@pytest.fixture
-def stage():
-    yield from fresh_stage()
 
 
 class Listener:

@@ -4,18 +4,12 @@ import json
 import time
 
 import pytest
-from one_cluster import fresh_stage
 
 from eksmith_sandbox.kube import StartRule, read_user_data
 from eksmith_sandbox.kube.api import is_ready, pod_path
 from eksmith_sandbox.kube.workloads import wait_until
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
-
-
-@pytest.fixture
-def stage():
-    yield from fresh_stage()
 
 
 def refusal(stage, name):

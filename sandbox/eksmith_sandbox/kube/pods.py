@@ -10,10 +10,8 @@ from datetime import UTC, datetime
 from http.client import HTTPException
 
 from .api import Api, ApiError, Json, Watch, has_finished, is_ready, pod_path
-from .starts import NEVER_READY, RUN_SECONDS, STOP_SECONDS, Start, StartRule, annotation, own_start
+from .starts import RUN_SECONDS, STOP_SECONDS, Start, StartRule, annotation, own_start
 from .volumes import EbsDriver
-
-__all__ = ["NEVER_READY", "PodRunner", "remove_pod"]
 
 _MOUNT_POLL_SECONDS = 0.1
 _JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
