@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use aws_config::SdkConfig;
 use aws_sdk_autoscaling::error::{DisplayErrorContext, ProvideErrorMetadata};
 use aws_sdk_lambda::types::InvocationType;
-use eksmith_kube::{DrainOptions, Endpoint, Kube, Targets};
+use eksmith_kube::{DEREGISTRATION, DrainOptions, Endpoint, Kube, Targets};
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -86,10 +86,17 @@ impl Drainer {
             return Ok(());
         };
         kube.await_access(ACCESS_TIMEOUT).await?;
+        let instance = [instance_id.to_owned()];
+        // Whatever goes wrong with this must not keep the node from being drained.
+        let is_target = kube.leave_load_balancers(&instance).await.unwrap_or_else(|error| {
+            println!("{instance_id}: {error}");
+            false
+        });
+        let deregistered = sleep(if is_target { DEREGISTRATION } else { Duration::ZERO });
         // The instance ends whatever we do, so an eviction is the best that any pod can get.
         let options = DrainOptions { timeout: Duration::MAX, evict_unowned: true, ..DrainOptions::default() };
-        kube.drain(Targets::instances([instance_id]), options, |event| println!("{instance_id}: {event}"))
-            .await?;
+        kube.drain(Targets::instances(instance), options, |event| println!("{instance_id}: {event}")).await?;
+        deregistered.await;
         Ok(())
     }
 

@@ -60,6 +60,11 @@ impl Budget {
             || (self.is_current() && disruptions_allowed > 0)
     }
 
+    /// How many of its pods must stay Ready.
+    pub fn floor(&self) -> usize {
+        self.status.desired_healthy.try_into().unwrap_or_default()
+    }
+
     fn is_current(&self) -> bool {
         self.status.observed_generation >= self.metadata.generation
     }

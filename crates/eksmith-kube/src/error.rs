@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use crate::RemainingPod;
 use crate::wording::{bracketed, brief};
+use crate::{AwaitedPod, RemainingPod};
 
 /// Why something could not be done in a cluster. Messages are whole, so no variant has a `source`.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -71,6 +71,18 @@ pub enum Error {
         /// The timeout.
         waited: Duration,
         /// Those that are still on the nodes.
+        pods: Vec<RemainingPod>,
+    },
+    /// The pods that take the place of evicted ones did not come up.
+    #[error("evicted pods are not running again: {}", some(.pods))]
+    SuccessorsNotReady {
+        /// Each with what the scheduler or the kubelet says of it.
+        pods: Vec<AwaitedPod>,
+    },
+    /// Evicted pods keep returning to their node, and their workloads cannot spare them.
+    #[error("evicted pods keep coming back, and too few would be Ready without them: {}", some(.pods))]
+    PodsComeBack {
+        /// Those that are on the nodes now.
         pods: Vec<RemainingPod>,
     },
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::client::concurrently;
+use crate::client::{Request, concurrently};
 use crate::error::found;
 use crate::objects::collection;
 use crate::resource::Object;
@@ -16,12 +16,47 @@ const KINDS: [(&str, &str); 3] =
     [("v1", "Service"), ("networking.k8s.io/v1", "Ingress"), ("gateway.networking.k8s.io/v1", "Gateway")];
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Exposure {
     r#type: String,
+    target_type: String,
+}
+
+/// How long load balancers get to let go of a node. EKS waits as long. EKS User Guide,
+/// managed-node-update-behavior.html.
+pub const DEREGISTRATION: Duration = Duration::from_secs(60);
+
+/// The AWS Load Balancer Controller and Auto Mode each make one for every target group that they fill.
+const BINDINGS: [&str; 2] =
+    ["/apis/elbv2.k8s.aws/v1beta1/targetgroupbindings", "/apis/eks.amazonaws.com/v1/targetgroupbindings"];
+
+/// Whether a Service's load balancer sends to nodes, as it does unless told to send straight to pods.
+fn targets_nodes(service: &Object<Exposure>) -> bool {
+    let setting = |name| {
+        let key = format!("service.beta.kubernetes.io/aws-load-balancer-{name}");
+        service.metadata.annotations.get(&key).map(String::as_str)
+    };
+    service.spec.r#type == "LoadBalancer"
+        && setting("nlb-target-type") != Some("ip")
+        && setting("type") != Some("nlb-ip")
 }
 
 impl Kube {
+    /// Whether a load balancer may have the cluster's nodes as its targets. For a caller who may not look, it may.
+    pub(crate) async fn may_have_instance_targets(&self) -> Result<bool, Error> {
+        let any = |path: &'static str, is_one: fn(&Object<Exposure>) -> bool| async move {
+            match found(self.list(Request::get(path)).await) {
+                Err(error) if error.has_status(403) => Ok(true),
+                listing => Ok(listing?.is_some_and(|listing| listing.items.iter().any(is_one))),
+            }
+        };
+        let [own, auto_mode] =
+            BINDINGS.map(|path| any(path, |binding| binding.spec.target_type == "instance"));
+        let (services, own, auto_mode) =
+            tokio::try_join!(any("/api/v1/services", targets_nodes), own, auto_mode)?;
+        Ok(services || own || auto_mode)
+    }
+
     /// Deletes the Services of type LoadBalancer, the Ingresses and the Gateways, and returns their names.
     ///
     /// It waits up to `timeout` for their controllers to let them go. Running out of time is no error,

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::client::{Request, concurrently};
-use crate::error::found;
+use crate::client::Request;
+use crate::pods::Pod;
 use crate::resource::{Condition, Object, is_ready};
 use crate::watch::Watch;
 use crate::{Error, Kube};
@@ -42,6 +42,12 @@ pub(crate) struct NodeSpec {
     #[serde(rename = "providerID")]
     provider_id: String,
     pub unschedulable: bool,
+    taints: Vec<Taint>,
+}
+
+#[derive(Deserialize)]
+struct Taint {
+    key: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,6 +76,13 @@ impl NodeObject {
 
     pub fn is_ready(&self) -> bool {
         is_ready(&self.status.conditions)
+    }
+
+    /// Whether it has a taint that its kubelet or an agent, such as a storage driver, lifts once it has started.
+    pub fn is_starting(&self) -> bool {
+        let is_lifted_soon =
+            |Taint { key }: &Taint| key.ends_with("not-ready") || key.ends_with("uninitialized");
+        !self.spec.unschedulable && self.spec.taints.iter().any(is_lifted_soon)
     }
 }
 
@@ -135,18 +148,22 @@ impl Kube {
         instance_ids: &[String],
         cordoned: bool,
     ) -> Result<Vec<String>, Error> {
-        let mut nodes = self.list::<NodeObject>(Request::get(NODES)).await?.items;
-        let instance_ids = instance_ids.iter().map(String::as_str).collect();
-        nodes.retain(|node| node.is_among(&instance_ids) && node.spec.unschedulable != cordoned);
-        let names: Vec<_> = nodes.into_iter().map(|node| node.metadata.name).collect();
-        self.set_cordoned(&names, cordoned).await?;
-        Ok(names)
+        let patch = |node: &NodeObject| (node.spec.unschedulable != cordoned).then(|| cordon(cordoned));
+        self.patch_instances(instance_ids, patch).await
     }
 
-    pub(crate) async fn set_cordoned(&self, names: &[String], cordoned: bool) -> Result<(), Error> {
-        let patch = &json!({"spec": {"unschedulable": cordoned}});
-        let set =
-            |name| async move { found(self.send(Request::merge(format!("{NODES}/{name}"), patch)).await) };
-        concurrently(names.iter().map(set)).await.map(drop)
+    /// The instances that these pods run on.
+    pub(crate) async fn instances_under(&self, pods: Vec<&Pod>) -> Result<BTreeSet<String>, Error> {
+        if pods.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let names: BTreeSet<_> = pods.iter().map(|pod| &pod.spec.node_name).collect();
+        let nodes = self.nodes().await?.into_iter();
+        Ok(nodes.filter(|node| names.contains(&node.name)).filter_map(|node| node.instance_id).collect())
     }
+}
+
+/// The patch that kubectl sends.
+pub(crate) fn cordon(cordoned: bool) -> Value {
+    json!({"spec": {"unschedulable": cordoned}})
 }

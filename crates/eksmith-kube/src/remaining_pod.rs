@@ -24,6 +24,10 @@ pub enum StayReason {
     Budgets(Vec<String>),
     /// What else the API server said against the eviction.
     Refused(String),
+    /// It is the only Ready pod of a workload that has more.
+    LastReady,
+    /// It tolerates the cordon, and the scheduler keeps putting it back.
+    ComesBack,
     /// It has been told to stop, or was about to be.
     Stopping,
 }
@@ -38,6 +42,8 @@ impl fmt::Display for RemainingPod {
             }
             StayReason::Budgets(names) => &format!("its disruption budgets {} overlap", names.join(" and ")),
             StayReason::Refused(message) => message,
+            StayReason::LastReady => "no other replica is Ready",
+            StayReason::ComesBack => "it tolerates the cordon",
             StayReason::Stopping => "it has not stopped yet",
         };
         write!(f, "{} on {} ({why})", self.pod, self.node)

@@ -40,6 +40,7 @@ impl Metadata {
 #[derive(Deserialize)]
 pub(crate) struct Owner {
     pub kind: String,
+    pub name: String,
     pub controller: Option<bool>,
 }
 
@@ -47,10 +48,18 @@ pub(crate) struct Owner {
 pub(crate) struct Condition {
     r#type: String,
     status: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+}
+
+impl Condition {
+    pub fn holds(&self, kind: &str) -> bool {
+        self.r#type == kind && self.status == "True"
+    }
 }
 
 pub(crate) fn is_ready(conditions: &[Condition]) -> bool {
-    conditions.iter().any(|condition| condition.r#type == "Ready" && condition.status == "True")
+    conditions.iter().any(|condition| condition.holds("Ready"))
 }
 
 /// Makes text safe as one segment of a path or one value of a query.

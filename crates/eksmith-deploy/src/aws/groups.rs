@@ -27,6 +27,8 @@ pub(crate) struct ScalingGroup {
     pub max: u32,
     pub desired: u32,
     pub tags: Pairs,
+    /// Those of its subnets.
+    pub zones: BTreeSet<String>,
     /// Those that are not on their way out.
     pub instances: Vec<LiveInstance>,
     /// How many of them have finished launching.
@@ -145,6 +147,7 @@ fn scaling_group(group: &AutoScalingGroup) -> ScalingGroup {
         max: count(group.max_size()),
         desired: count(group.desired_capacity()),
         tags: pairs(group.tags().iter().map(|tag| (tag.key(), tag.value()))),
+        zones: group.availability_zones().iter().cloned().collect(),
         instances: instances.collect(),
         in_service: group.instances().iter().filter(|instance| state(instance) == "InService").count(),
         suspended: group.suspended_processes().iter().filter_map(|it| it.process_name.clone()).collect(),

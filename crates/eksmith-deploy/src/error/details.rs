@@ -75,6 +75,20 @@ impl Display for Loss {
 
 pub(super) fn kubernetes_way_out(error: &eksmith_kube::Error) -> &'static str {
     match error {
+        eksmith_kube::Error::SuccessorsNotReady { .. } => {
+            "\nThe remaining old nodes are still serving. Give these pods a place to run and repeat the command, or \
+             take the edit back. To go on without them, pass --allow-disruption."
+        }
+        eksmith_kube::Error::PodsComeBack { .. } => {
+            "\nThe node is still serving. Narrow these pods' tolerations or give them more replicas, and repeat the \
+             command."
+        }
+        eksmith_kube::Error::DrainTimedOut { pods, .. }
+            if pods.iter().all(|pod| !matches!(pod.why, eksmith_kube::StayReason::Budgets(_)))
+                && pods.iter().any(|pod| pod.why == eksmith_kube::StayReason::LastReady) =>
+        {
+            "\nThe node is still serving. See why the other replicas are not Ready, or raise `update.drainTimeout`."
+        }
         eksmith_kube::Error::DrainTimedOut { .. } => {
             "\nNo node was stopped. Make room under the budget and repeat the command, or pass --force."
         }

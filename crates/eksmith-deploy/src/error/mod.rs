@@ -341,6 +341,12 @@ impl Error {
         message.lines().next().unwrap_or_default().to_owned()
     }
 
+    /// What the scheduler says of the successors that it cannot place, if they are why a drain stopped.
+    pub(crate) fn reasons_for_pending(&self) -> Vec<&str> {
+        let Self::Kubernetes(eksmith_kube::Error::SuccessorsNotReady { pods }) = self else { return vec![] };
+        pods.iter().filter_map(|pod| pod.trouble.scheduler_reason()).collect()
+    }
+
     /// Whether AWS refused with a message that holds `words`, in any case. CloudFormation and Auto Scaling
     /// have one code for most faults.
     pub(crate) fn says(&self, words: &str) -> bool {

@@ -7,10 +7,11 @@ use eksmith_core::model::{Target, Update};
 use eksmith_core::plan::GroupRef;
 use eksmith_kube::{DrainEvent, DrainOptions, DrainReport, Kube, Targets};
 use futures::try_join;
-use tokio::time::sleep;
 
 use super::Task;
+use super::retire::{Retirement, Supply};
 use crate::aws::ScalingGroup;
+use crate::aws::write::Bounds;
 use crate::{Aws, Error, Result};
 
 /// Drains every node of the groups with these keys, all at once. After a failure they stay cordoned.
@@ -56,54 +57,28 @@ async fn instances_of(aws: &Aws, target: &Target, keys: &[String]) -> Result<(Ku
     Ok((kube, Vec::from_iter(instances)))
 }
 
-impl Task<'_> {
-    pub(super) async fn drain_group(self, group: &GroupRef, update: &Update) -> Result<()> {
-        let mut drained = BTreeSet::new();
-        // A launch that was under way when the group was frozen may still bring a node.
-        while let Some(live) = self.find(group).await? {
-            let mut left = live.instance_ids();
-            left.retain(|id| !drained.contains(id));
-            if left.is_empty() {
-                break;
-            }
-            let kube = self.run.kube().await?;
-            kube.cordon(&left).await?;
-            let total = drained.len() + left.len();
-            for batch in left.chunks(update.batch.of(total as u32) as usize) {
-                self.drain_batch(&kube, batch, update, (drained.len(), total)).await?;
-                drained.extend(batch.iter().cloned());
-            }
-        }
-        Ok(())
-    }
-
-    /// Drains the next `instances`, after the group's pause unless they are the first of `total`.
-    pub(super) async fn drain_batch(
+impl<'a> Task<'a> {
+    /// Retires every node of these frozen groups, while a `supply` brings their successors.
+    pub(super) async fn empty_groups(
         self,
-        kube: &Kube,
-        instances: &[String],
-        update: &Update,
-        (done, total): (usize, usize),
+        groups: &'a [GroupRef],
+        update: &'a Update,
+        mut supply: Option<&mut Supply<'a>>,
     ) -> Result<()> {
-        let options = DrainOptions {
-            timeout: update.drain_timeout,
-            force: self.run.options.force,
-            ..Default::default()
-        };
-        let stage = |drained| format!("{drained} of {total} nodes drained");
-        let on_event = |event| match event {
-            DrainEvent::Cordoned { .. } | DrainEvent::NodeDrained { .. } => {}
-            DrainEvent::Deleted { .. } => self.warn(event.to_string()),
-            _ => self.progress(format!("{}; {event}", stage(done))),
-        };
-        let work = async {
-            if done > 0 {
-                sleep(update.pause).await;
+        // A launch that was under way when a group was frozen may still bring a node.
+        loop {
+            let found = self.all_found(groups).await?;
+            let left: Vec<_> = found.iter().flat_map(|(_, live)| live.instance_ids()).collect();
+            if left.is_empty() {
+                // They have no node to put back into service.
+                self.run.paused.lock().await.retain(|_, paused| !groups.contains(&paused.group));
+                return Ok(());
             }
-            kube.drain(Targets::instances(instances), options, on_event).await.map_err(Error::from)
-        };
-        self.run.unless_interrupted(work).await?;
-        self.progress(stage(done + instances.len()));
-        Ok(())
+            for (_, live) in &found {
+                // Freezing has done this, unless EKS refused.
+                self.aws.set_scaling_bounds(live, Bounds { min: 0, ..live.bounds() }).await?;
+            }
+            Retirement::open(self, found, update).await?.retire(left, supply.as_deref_mut()).await?;
+        }
     }
 }

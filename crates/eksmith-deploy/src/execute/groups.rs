@@ -1,8 +1,8 @@
-//! Steps that change a group's settings, and the pausing that keeps it from growing.
+//! Steps that change a group's settings.
 
 use std::collections::BTreeSet;
 
-use eksmith_core::cfn::names::{self, PAUSED_TAG};
+use eksmith_core::cfn::names;
 use eksmith_core::facts::LiveGroup;
 use eksmith_core::model::{GroupKind, Pairs, Taint};
 use eksmith_core::plan::GroupRef;
@@ -26,7 +26,16 @@ impl Task<'_> {
         Ok(self.aws.scaling_group(&name).await?.filter(|found| !found.deleting))
     }
 
-    /// The same for a step that makes no sense without it.
+    /// Those of `groups` that exist.
+    pub(super) async fn all_found(self, groups: &[GroupRef]) -> Result<Vec<(&GroupRef, ScalingGroup)>> {
+        let mut found = Vec::new();
+        for group in groups {
+            found.extend(self.find(group).await?.map(|live| (group, live)));
+        }
+        Ok(found)
+    }
+
+    /// The Auto Scaling group, for a step that makes no sense without it.
     pub(super) async fn existing(self, group: &GroupRef) -> Result<ScalingGroup> {
         self.find(group).await?.ok_or_else(|| gone(&group.name))
     }
@@ -57,7 +66,7 @@ impl Task<'_> {
             return self.aws.set_scaling_bounds(&live, bounds).await;
         }
         let update = self.aws.set_managed_bounds(&self.target.name, &group.name, bounds).await?;
-        self.await_update(Some(&group.name), &update).await
+        self.run.unless_interrupted(self.await_update(Some(&group.name), &update)).await
     }
 
     pub(super) async fn mend_managed_group(
@@ -88,36 +97,6 @@ impl Task<'_> {
         self.aws.tag_scaling_group(&live, set).await
     }
 
-    pub(super) async fn freeze(self, group: &GroupRef, cordon: bool) -> Result<()> {
-        let Some(live) = self.find(group).await? else { return Ok(()) };
-        // Before any write, so that a cluster which is out of reach leaves the group as it was.
-        let kube = if cordon && live.desired > 0 { Some(self.run.kube().await?) } else { None };
-        self.pause_processes(&live, &["AZRebalance", "Launch"]).await?;
-        // An autoscaler passes over a full group, where it would wait on one that launches nothing.
-        match self.set_bounds(group, &live, |live| Bounds { max: live.desired, ..live.bounds() }).await {
-            // EKS takes no update of a group that has failed, and that must not keep it from being removed.
-            Err(
-                error @ (Error::Refused { .. } | Error::UpdateFailed { .. } | Error::DeletedMeanwhile { .. }),
-            ) => {
-                self.warn(format!("its maximum size stays as it is: {error}"));
-            }
-            other => other?,
-        }
-        if let Some(kube) = kube {
-            kube.cordon(&self.reread(&live).await?.instance_ids()).await?;
-        }
-        Ok(())
-    }
-
-    /// The maximum size is not known here; to the planner it is drift like any other.
-    pub(super) async fn thaw(self, group: &GroupRef) -> Result<()> {
-        let Some(live) = self.find(group).await? else { return Ok(()) };
-        if !live.instances.is_empty() {
-            self.run.kube().await?.uncordon(&live.instance_ids()).await?;
-        }
-        self.resume_processes(&live).await
-    }
-
     pub(super) async fn release_hook(self, group: &GroupRef) -> Result<()> {
         if group.kind == GroupKind::Managed {
             return Ok(());
@@ -130,21 +109,6 @@ impl Task<'_> {
         self.aws.put_termination_hook(&group.name, &hook, seconds, metadata).await
     }
 
-    /// Suspends those of `processes` that run. The tag names them first, so a later run knows which are ours.
-    pub(super) async fn pause_processes(self, live: &ScalingGroup, processes: &[&str]) -> Result<()> {
-        let running = processes.iter().filter(|process| !live.suspended.contains(**process));
-        let running: Vec<String> = running.map(|process| (*process).to_owned()).collect();
-        let ours: BTreeSet<String> = paused_by_us(live).into_iter().chain(running.clone()).collect();
-        let mark = Pairs::from([(PAUSED_TAG.to_owned(), Vec::from_iter(ours).join(" "))]);
-        self.aws.tag_scaling_group(live, &mark).await?;
-        self.aws.suspend_processes(&live.name, running).await
-    }
-
-    pub(super) async fn resume_processes(self, live: &ScalingGroup) -> Result<()> {
-        self.aws.resume_processes(&live.name, paused_by_us(live)).await?;
-        self.aws.untag_scaling_group(live, &[PAUSED_TAG]).await
-    }
-
     /// EKS takes one update of a group at a time.
     async fn idle_managed_group(self, group: &GroupRef) -> Result<LiveGroup> {
         let look = || async {
@@ -154,10 +118,6 @@ impl Task<'_> {
         };
         self.run.unless_interrupted(self.run.pace.until(look)).await
     }
-}
-
-fn paused_by_us(live: &ScalingGroup) -> Vec<String> {
-    live.tags.get(PAUSED_TAG).into_iter().flat_map(|names| names.split_whitespace()).map(Into::into).collect()
 }
 
 fn gone(group: &str) -> Error {

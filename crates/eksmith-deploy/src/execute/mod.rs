@@ -9,8 +9,10 @@ mod launches;
 mod objects;
 mod ownership;
 mod pace;
+mod pausing;
 mod ready;
 mod resize;
+mod retire;
 mod roll;
 mod run;
 mod stack_watch;
@@ -37,6 +39,7 @@ pub struct Options {
 /// Runs each step as soon as those before it are done.
 ///
 /// After a failure, whatever does not depend on it still runs, and [`Error::Steps`] lists all that failed.
+/// Every group that the run was taking nodes out of then goes back into service.
 /// [`Aws::interrupt`] stops it early. The caller should hold the cluster's [`Lease`](crate::Lease).
 pub async fn execute(
     aws: &Aws,
@@ -48,6 +51,9 @@ pub async fn execute(
     let after: Vec<&[usize]> = plan.steps.iter().map(|step| step.after.as_slice()).collect();
     let steps = graph::run(&after, |index| Box::pin(run.task(index).perform()), on_event);
     let failed = run.stacks.serve(aws, steps).await?;
+    if !failed.is_empty() {
+        run.release_all().await;
+    }
     if failed.iter().any(|(_, error)| *error == Error::Interrupted) {
         return Err(Error::Interrupted);
     }
@@ -58,8 +64,16 @@ pub async fn execute(
 impl Task<'_> {
     async fn perform(self) -> Result<()> {
         match &self.step.action {
-            // These two notice an interruption themselves, since they have something to put back.
-            Action::Roll { .. } | Action::Resize { .. } if !self.run.is_interrupted() => self.act().await,
+            // These notice an interruption themselves, so that no write of theirs is under way when it is taken back.
+            Action::Roll { .. }
+            | Action::HandOver { .. }
+            | Action::Resize { .. }
+            | Action::Freeze { .. }
+            | Action::Drain { .. }
+                if !self.run.is_interrupted() =>
+            {
+                self.act().await
+            }
             _ => self.run.unless_interrupted(self.act()).await,
         }
     }
@@ -82,14 +96,16 @@ impl Task<'_> {
             Action::Roll { group, size, update } => self.roll(group, *size, update).boxed(),
             Action::Freeze { group, cordon } => self.freeze(group, *cordon).boxed(),
             Action::Thaw { group } => self.thaw(group).boxed(),
-            Action::Drain { group, update } => self.drain_group(group, update).boxed(),
+            Action::Drain { group, update } => {
+                self.empty_groups(std::slice::from_ref(group), update, None).boxed()
+            }
             Action::ReleaseHook { group } => self.release_hook(group).boxed(),
             Action::RestoreHook { group, timeout_seconds, metadata } => {
                 self.restore_hook(group, *timeout_seconds, metadata).boxed()
             }
             Action::ProtectStack { stack } => self.aws.set_stack_protection(stack, true).boxed(),
-            Action::HandOver { .. } => {
-                std::future::ready(Err(Error::Failed("this build cannot hand a group over".into()))).boxed()
+            Action::HandOver { from, to, size, nodes, update } => {
+                self.hand_over(from, to, (*size, *nodes), update).boxed()
             }
             Action::MendLogging { logs } => self.mend_logging(logs).boxed(),
             Action::MendEndpoint { access } => self.mend_endpoint(access).boxed(),

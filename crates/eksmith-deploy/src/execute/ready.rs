@@ -21,6 +21,8 @@ pub enum Wanted {
     All,
     /// This many that are not outdated.
     UpToDate(usize),
+    /// This many.
+    Any(usize),
 }
 
 impl Task<'_> {
@@ -35,7 +37,7 @@ impl Task<'_> {
         self.await_nodes(group, live, kube.as_ref(), Wanted::All, update.ready_timeout).await
     }
 
-    /// Without `kube`, an instance counts once it is in service.
+    /// Without `kube`, an instance counts once it is launched, or for [`Wanted::All`] in service.
     pub(super) async fn await_nodes(
         self,
         group: &GroupRef,
@@ -49,13 +51,18 @@ impl Task<'_> {
             loop {
                 let count = match wanted {
                     Wanted::All => at_first.min(live.desired) as usize,
-                    Wanted::UpToDate(count) => count,
+                    Wanted::UpToDate(count) | Wanted::Any(count) => count,
                 };
-                live.instances.retain(|instance| matches!(wanted, Wanted::All) || !instance.outdated);
+                live.instances
+                    .retain(|instance| !(matches!(wanted, Wanted::UpToDate(_)) && instance.outdated));
                 let mut waiting = live.instance_ids();
                 let (launched, left) = (waiting.len(), timeout.saturating_sub(began.elapsed()));
                 let Some(kube) = kube.filter(|_| launched >= count) else {
-                    let up = if kube.is_some() { launched } else { live.in_service };
+                    let up = if kube.is_none() && matches!(wanted, Wanted::All) {
+                        live.in_service
+                    } else {
+                        launched
+                    };
                     if up >= count {
                         return Ok(());
                     } else if left.is_zero() {

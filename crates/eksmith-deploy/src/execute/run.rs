@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use eksmith_core::facts::LiveCluster;
 use eksmith_core::model::{Pairs, Target};
-use eksmith_core::plan::{Plan, Step};
-use eksmith_kube::Kube;
+use eksmith_core::plan::{GroupRef, Plan, Step};
+use eksmith_kube::{Kube, Moves};
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::Instant;
 
 use super::Options;
 use super::pace::Pace;
 use super::stack_watch::StackWatch;
+use crate::aws::write::Bounds;
 use crate::{Aws, Error, Event, Result};
 
 /// How long a step that needs Kubernetes waits for a new access entry to work.
@@ -35,8 +36,20 @@ pub struct Run<'a> {
     pub vpc: OnceCell<Option<String>>,
     /// The ids of the control plane's updates that are known to be over.
     pub finished_updates: Mutex<BTreeSet<String>>,
+    /// The pods that its steps are moving.
+    pub moves: Moves,
+    /// The groups that it has paused and that still have nodes, by the name of their Auto Scaling group.
+    pub paused: Mutex<BTreeMap<String, Paused>>,
     cluster: Mutex<Option<LiveCluster>>,
     kube: Mutex<Option<KubeAttempt>>,
+}
+
+/// A group that has to go back into service if the run fails.
+pub struct Paused {
+    pub step: usize,
+    pub group: GroupRef,
+    /// Those that it had, if it was frozen.
+    pub bounds: Option<Bounds>,
 }
 
 /// The last try at the Kubernetes API.
@@ -54,7 +67,7 @@ pub struct Task<'a> {
     pub target: &'a Target,
     pub account: &'a str,
     pub step: &'a Step,
-    index: usize,
+    pub index: usize,
 }
 
 impl<'a> Run<'a> {
@@ -70,6 +83,8 @@ impl<'a> Run<'a> {
             outputs: Mutex::default(),
             vpc: OnceCell::new(),
             finished_updates: Mutex::default(),
+            moves: Moves::default(),
+            paused: Mutex::default(),
             cluster: Mutex::default(),
             kube: Mutex::default(),
         }
@@ -78,6 +93,10 @@ impl<'a> Run<'a> {
     pub fn task(&'a self, index: usize) -> Task<'a> {
         let Plan { target, account, steps, .. } = self.plan;
         Task { run: self, aws: self.aws, target, account, step: &steps[index], index }
+    }
+
+    pub fn allows_disruption(&self) -> bool {
+        self.plan.allow_disruption
     }
 
     pub fn is_interrupted(&self) -> bool {

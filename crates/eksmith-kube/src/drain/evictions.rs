@@ -178,7 +178,7 @@ fn delete_options(pod: &Pod) -> serde_json::Value {
     json!({"preconditions": {"uid": pod.metadata.uid}})
 }
 
-fn eviction(pod: &Pod) -> Request {
+pub(super) fn eviction(pod: &Pod) -> Request {
     let eviction = json!({
         "apiVersion": "policy/v1",
         "kind": "Eviction",
@@ -188,7 +188,7 @@ fn eviction(pod: &Pod) -> Request {
     Request::new(Method::POST, format!("{}/eviction", pod.path())).body(&eviction).once()
 }
 
-fn deletion(pod: &Pod) -> Request {
+pub(super) fn deletion(pod: &Pod) -> Request {
     Request::new(Method::DELETE, pod.path()).body(&delete_options(pod))
 }
 

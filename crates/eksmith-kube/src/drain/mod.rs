@@ -1,6 +1,7 @@
 //! Draining: cordon every target, then evict their pods as fast as the budgets let go of them.
 
 mod evictions;
+mod moving;
 mod run;
 mod view;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+pub use self::moving::{MoveOptions, Mover, Moves};
 use crate::{Error, Kube};
 
 /// The nodes to drain: those of the instances, and those that match the selector.
@@ -91,6 +93,28 @@ pub enum DrainEvent {
         /// The node's name.
         node: String,
     },
+    /// A move keeps a workload's last Ready pod until another is Ready.
+    HeldBack {
+        /// The pod's namespace and name.
+        pod: String,
+    },
+    /// A move is waiting for the successor of an evicted pod.
+    Awaiting {
+        /// The successor, and why it is not Ready.
+        reason: String,
+    },
+    /// A move that allows disruption goes on without a successor.
+    GivenUp {
+        /// The successor, and why it is not Ready.
+        reason: String,
+    },
+    /// A pod that had come back to a cordoned node ended with it, within its budget.
+    EndedWithNode {
+        /// The pod's namespace and name.
+        pod: String,
+        /// The node's name.
+        node: String,
+    },
     /// All that must leave a node has left.
     NodeDrained {
         /// The node's name.
@@ -106,6 +130,12 @@ impl fmt::Display for DrainEvent {
             Self::Blocked { pod, budget } => write!(f, "{pod} is held by disruption budget {budget}"),
             Self::Delayed { pod, reason } => write!(f, "{pod} cannot be evicted yet: {reason}"),
             Self::Deleted { pod, node } => write!(f, "deleted {pod} from {node} by force"),
+            Self::HeldBack { pod } => write!(f, "{pod} stays until another replica is Ready"),
+            Self::Awaiting { reason } => write!(f, "waiting, since {reason}"),
+            Self::GivenUp { reason } => write!(f, "going on although {reason}"),
+            Self::EndedWithNode { pod, node } => {
+                write!(f, "{pod} tolerates the cordon, so it ended with {node}")
+            }
             Self::NodeDrained { node } => write!(f, "drained {node}"),
         }
     }

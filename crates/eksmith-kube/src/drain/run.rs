@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use tokio::time::{Instant, sleep_until};
 
 use super::evictions::{Answer, Evictions};
 use super::view::{TargetNodes, Workloads};
-use super::{DrainEvent, DrainOptions, DrainReport, Targets};
+use super::{DrainEvent, DrainOptions, DrainReport, Mover, Targets};
+use crate::marks::our_cordon;
+use crate::nodes::cordon;
 use crate::pods::Pod;
 use crate::{Error, Kube, RemainingPod, StayReason};
 
@@ -29,6 +32,8 @@ pub(super) struct Drain<'a> {
     /// The uids of the pods that were on a node when it was cordoned.
     residents: BTreeSet<String>,
     report: DrainReport,
+    /// Present if the pods must run again elsewhere.
+    mover: Option<&'a mut Mover>,
 }
 
 enum Pass {
@@ -55,7 +60,12 @@ impl<'a> Drain<'a> {
             drained: BTreeSet::new(),
             residents: BTreeSet::new(),
             report: DrainReport::default(),
+            mover: None,
         }
+    }
+
+    pub fn moving_with(self, mover: &'a mut Mover) -> Self {
+        Self { mover: Some(mover), ..self }
     }
 
     /// A watch may lag, so the drain ends only when a fresh listing finds nothing to do.
@@ -87,12 +97,22 @@ impl<'a> Drain<'a> {
             }
             once_empty = Pass::LookAgain;
             self.refuse_losses(&pods)?;
-            if Instant::now() >= self.deadline {
+            let time_is_up = Instant::now() >= self.deadline;
+            if let Some(mover) = self.mover.as_mut().filter(|_| !self.forcing) {
+                let mut blocked = pods.clone();
+                blocked.retain(|pod| matches!(self.evictions.why_it_stays(pod), StayReason::Budgets(_)));
+                mover.check_drain(&blocked, time_is_up, self.on_event).await?;
+            }
+            if time_is_up {
                 if self.forcing || pods.is_empty() {
                     return Ok(Pass::Last);
                 }
                 self.time_is_up(&pods)?;
             }
+            let pods = match &mut self.mover {
+                Some(mover) => mover.admit(&pods, self.forcing, self.on_event),
+                None => pods,
+            };
             let next_due = self.evictions.start(&pods, &workloads.budgets, self.forcing);
             tokio::select! {
                 biased;
@@ -100,6 +120,7 @@ impl<'a> Drain<'a> {
                 change = nodes.changed() => change?,
                 change = workloads.budgets.changed() => change?,
                 change = workloads.pods.changed() => change?,
+                Some(change) = OptionFuture::from(self.mover.as_mut().map(|mover| mover.changed())) => change?,
                 () = sleep_until(next_due.min(self.deadline)) => {}
             }
             // A turn of this loop looks at every pod, so it should not be spent on one answer of many.
@@ -113,9 +134,9 @@ impl<'a> Drain<'a> {
     async fn cordon(&mut self, nodes: &TargetNodes<'_>) -> Result<Vec<String>, Error> {
         let nodes = nodes.by_name();
         let open = nodes.values().filter(|node| !node.spec.unschedulable);
-        let open: Vec<_> = open.map(|node| node.metadata.name.clone()).collect();
-        self.kube.set_cordoned(&open, true).await?;
-        for node in open {
+        let patch = if self.mover.is_some() { our_cordon() } else { cordon(true) };
+        let patches = open.map(|node| (node.metadata.name.clone(), patch.clone())).collect();
+        for node in self.kube.patch_nodes(patches).await? {
             (self.on_event)(DrainEvent::Cordoned { node });
         }
         Ok(nodes.into_keys().map(Into::into).collect())
@@ -160,8 +181,11 @@ impl<'a> Drain<'a> {
 
     fn time_is_up(&mut self, pods: &[&Pod]) -> Result<(), Error> {
         if !self.options.force {
-            let mut pods: Vec<_> =
-                pods.iter().map(|pod| remaining(pod, self.evictions.why_it_stays(pod))).collect();
+            let why = |pod| match &self.mover {
+                Some(mover) if mover.holds_back(pod) => StayReason::LastReady,
+                _ => self.evictions.why_it_stays(pod),
+            };
+            let mut pods: Vec<_> = pods.iter().map(|pod| remaining(pod, why(pod))).collect();
             pods.sort_by_key(|remaining| remaining.why == StayReason::Stopping);
             return Err(Error::DrainTimedOut { waited: self.options.timeout, pods });
         }
@@ -185,6 +209,6 @@ impl<'a> Drain<'a> {
     }
 }
 
-fn remaining(pod: &Pod, why: StayReason) -> RemainingPod {
+pub(super) fn remaining(pod: &Pod, why: StayReason) -> RemainingPod {
     RemainingPod { pod: pod.metadata.qualified_name(), node: pod.spec.node_name.clone(), why }
 }

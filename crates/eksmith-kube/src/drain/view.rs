@@ -10,7 +10,7 @@ use crate::resource::with_query;
 use crate::watch::Watch;
 use crate::{Error, Kube};
 
-const PODS: &str = "/api/v1/pods";
+pub(super) const PODS: &str = "/api/v1/pods";
 /// A watch per node spares us the rest of the cluster's pods, but takes a connection each.
 const MOST_POD_WATCHES: usize = 24;
 

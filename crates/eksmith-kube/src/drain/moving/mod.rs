@@ -1,0 +1,239 @@
+//! Moving pods off nodes that are about to end: a drain that also sees to it that the pods run again elsewhere.
+
+mod controllers;
+mod ledger;
+mod patience;
+mod returners;
+mod successors;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::Discriminant;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::FutureExt;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use self::ledger::{Debt, Workload, by_workload};
+use self::patience::Prospects;
+use super::evictions::eviction;
+use super::run::Drain;
+use super::view::PODS;
+use super::{DrainEvent, DrainOptions, Targets};
+use crate::client::Request;
+use crate::marks::MOVING;
+use crate::pods::Pod;
+use crate::watch::Watch;
+use crate::{Error, Kube, Trouble};
+
+/// How often a pod that keeps landing in the wrong place is evicted.
+const TRIES: u32 = 3;
+/// Enough for a controller to make a pod again, and for the scheduler to place it.
+const TIME_TO_LAND: Duration = Duration::from_secs(2);
+
+type OnEvent<'a> = &'a mut (dyn FnMut(DrainEvent) + Send);
+
+/// The pods that are being moved. Clones share them, so that drains which run side by side do not each take one of a
+/// workload's last two replicas.
+#[derive(Clone, Debug, Default)]
+pub struct Moves(Arc<Mutex<BTreeMap<Workload, Debt>>>);
+
+impl Moves {
+    fn debts(&self) -> MutexGuard<'_, BTreeMap<Workload, Debt>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// How far a move may go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct MoveOptions {
+    /// For the evictions.
+    pub drain: DrainOptions,
+    /// How long the evicted pods' successors get to turn Ready.
+    pub ready_timeout: Duration,
+    /// Successors that do not come up are only reported. Budgets still hold.
+    pub allow_disruption: bool,
+}
+
+/// Moves pods off one batch of nodes after another, and follows all the cluster's pods meanwhile.
+pub struct Mover {
+    kube: Kube,
+    moves: Moves,
+    options: MoveOptions,
+    pods: Watch<Pod>,
+    /// The names of the nodes that are being emptied.
+    nodes: BTreeSet<String>,
+    can_add_nodes: bool,
+    /// The workloads whose successors are waited for.
+    awaited: BTreeSet<Workload>,
+    /// The uids of the pods that this mover has chosen for eviction.
+    claimed: BTreeSet<String>,
+    /// Since when each last Ready pod has been held back, by uid.
+    held: BTreeMap<String, Instant>,
+    /// Since when each successor has had each kind of trouble, by name.
+    troubled: HashMap<(String, Discriminant<Trouble>), Instant>,
+    /// Since when each workload has had fewer pods than before.
+    short_since: BTreeMap<Workload, Instant>,
+    prospects: Option<(Instant, Prospects)>,
+    last_tick: Instant,
+    /// The pods that will end with their node: the name of each, that of its node, and the request that deletes it.
+    written_off: Vec<(String, String, Request)>,
+}
+
+impl Mover {
+    /// Starts to follow the cluster's pods.
+    pub async fn open(kube: &Kube, moves: &Moves, options: MoveOptions) -> Result<Self, Error> {
+        let mut mover = Self {
+            kube: kube.clone(),
+            moves: moves.clone(),
+            options,
+            pods: Watch::open(kube, [PODS.into()]).await?,
+            nodes: BTreeSet::new(),
+            can_add_nodes: false,
+            awaited: BTreeSet::new(),
+            claimed: BTreeSet::new(),
+            held: BTreeMap::new(),
+            troubled: HashMap::new(),
+            short_since: BTreeMap::new(),
+            prospects: None,
+            last_tick: Instant::now(),
+            written_off: Vec::new(),
+        };
+        mover.catch_up()?;
+        Ok(mover)
+    }
+
+    fn catch_up(&mut self) -> Result<(), Error> {
+        tokio::task::unconstrained(self.pods.changed()).now_or_never().unwrap_or(Ok(()))
+    }
+
+    /// The instances that hold a pod which would have to be moved.
+    pub async fn occupied(&mut self) -> Result<BTreeSet<String>, Error> {
+        self.catch_up()?;
+        self.kube.instances_under(self.pods.iter().filter(|pod| pod.must_leave()).collect()).await
+    }
+
+    /// The instances that hold a pod which a volume or a selector ties to its zone.
+    pub async fn tied_to_their_zone(&mut self) -> Result<BTreeSet<String>, Error> {
+        self.catch_up()?;
+        let pods: Vec<_> = self.pods.iter().filter(|pod| pod.must_leave() && pod.is_placed()).collect();
+        let has_claims = pods.iter().any(|pod| pod.volume_claims().next().is_some());
+        let zonal = if has_claims { self.kube.zonal_claims().await? } else { BTreeSet::new() };
+        let is_tied = |pod: &&Pod| pod.selects_a_zone() || pod.volume_claims().any(|it| zonal.contains(&it));
+        self.kube.instances_under(pods.into_iter().filter(is_tied).collect()).await
+    }
+
+    /// Takes over what a run that was killed had begun on any of the `leaving` instances, and notes on those of the
+    /// next `batch` what is about to be moved, in case this run is killed too.
+    pub async fn prepare(&mut self, leaving: &[String], batch: &[String]) -> Result<(), Error> {
+        let nodes = self.kube.nodes_of(leaving).await?;
+        self.catch_up()?;
+        let batch = batch.iter().map(String::as_str).collect();
+        let (fellows, mut notes) = (by_workload(self.pods.iter()), Vec::new());
+        for node in &nodes {
+            let noted =
+                node.metadata.annotations.get(MOVING).and_then(|note| serde_json::from_str(note).ok());
+            let noted: Vec<(Workload, usize)> = noted.unwrap_or_default();
+            for (workload, up) in &noted {
+                self.moves.debts().entry(workload.clone()).or_insert_with(|| Debt::inherited(*up));
+                self.awaited.insert(workload.clone());
+            }
+            if !node.is_among(&batch) {
+                continue;
+            }
+            let is_here = |pod: &&Pod| pod.is_up() && pod.spec.node_name == node.metadata.name;
+            let here = fellows.iter().filter(|(_, pods)| pods.iter().any(is_here));
+            let mut moving: BTreeMap<_, _> = here
+                .map(|(workload, pods)| (workload, pods.iter().filter(|pod| pod.is_up()).count()))
+                .collect();
+            moving.extend(noted.iter().map(|(workload, up)| (workload, *up)));
+            if moving.len() > noted.len() {
+                let note = json!(Vec::from_iter(moving)).to_string();
+                notes
+                    .push((node.metadata.name.clone(), json!({"metadata": {"annotations": {MOVING: note}}})));
+            }
+        }
+        self.nodes =
+            nodes.into_iter().filter(|node| node.is_among(&batch)).map(|it| it.metadata.name).collect();
+        self.kube.patch_nodes(notes).await.map(drop)
+    }
+
+    /// Drains the `batch` that was prepared, and waits until the evicted pods' successors are Ready. It never evicts the
+    /// last Ready pod of a workload that had several.
+    ///
+    /// If the caller `can_add_nodes`, a Pending successor ends it within seconds, and a further call carries on.
+    pub async fn vacate(
+        &mut self,
+        batch: &[String],
+        can_add_nodes: bool,
+        mut on_event: impl FnMut(DrainEvent) + Send,
+    ) -> Result<(), Error> {
+        (self.can_add_nodes, self.prospects) = (can_add_nodes, None);
+        self.troubled.clear();
+        let (kube, targets, mut pods) = (self.kube.clone(), Targets::instances(batch), Vec::new());
+        for _ in 0..TRIES {
+            self.catch_up()?;
+            let drain = Drain::new(&kube, self.options.drain, &mut on_event);
+            let report = drain.moving_with(self).run(&targets).await?;
+            self.nodes.extend(report.nodes);
+            self.note_departures();
+            self.await_successors(&mut on_event).await?;
+            pods = self.write_off_returners().await?;
+            if pods.is_empty() {
+                return Ok(());
+            }
+        }
+        Err(Error::PodsComeBack { pods })
+    }
+
+    fn note_departures(&self) {
+        for (uid, claim) in self.moves.debts().values_mut().flat_map(|debt| &mut debt.claims) {
+            claim.has_left |= self.claimed.contains(uid);
+        }
+    }
+
+    /// Waits up to `timeout` until the vacated nodes have no volume attached, and returns the names of those that
+    /// still have. A volume whose instance ends first is held for minutes. aws-ebs-csi-driver, issue 1955.
+    pub async fn await_detachment(&self, timeout: Duration) -> Result<Vec<String>, Error> {
+        // A pod that has come back keeps its volumes, however long one waits.
+        let mut nodes = self.nodes.clone();
+        nodes.retain(|name| self.written_off.iter().all(|(_, node, _)| node != name));
+        self.kube.await_detachment(&nodes, timeout).await
+    }
+
+    /// After a move has failed and the `old` instances take pods again: evicts the successors that do not come up where
+    /// they are, so that they can go back. Only the scheduler decides whether they do.
+    pub async fn send_back(&mut self, old: &[String]) -> Result<(), Error> {
+        let old: BTreeSet<_> =
+            self.kube.nodes_of(old).await?.into_iter().map(|it| it.metadata.name).collect();
+        for _ in 0..TRIES {
+            self.catch_up()?;
+            let awaited = self.waiting().into_values().flatten();
+            let stranded = awaited.filter_map(|awaited| self.pods.get(&awaited.pod));
+            let stranded = stranded.filter(|pod| pod.is_placed() && !old.contains(&pod.spec.node_name));
+            let mut any = false;
+            for eviction in Vec::from_iter(stranded.map(eviction)) {
+                any |= self.kube.send(eviction).await.is_ok();
+            }
+            if !any {
+                break;
+            }
+            sleep(TIME_TO_LAND).await;
+        }
+        Ok(())
+    }
+}
+
+/// Pods that were chosen and never evicted count again for the other drains.
+impl Drop for Mover {
+    fn drop(&mut self) {
+        let present: BTreeSet<_> =
+            self.pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| &pod.metadata.uid).collect();
+        for debt in self.moves.debts().values_mut() {
+            debt.claims
+                .retain(|uid, claim| claim.has_left || !self.claimed.contains(uid) || !present.contains(uid));
+        }
+        self.note_departures();
+    }
+}
