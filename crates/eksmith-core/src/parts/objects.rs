@@ -19,9 +19,21 @@ pub struct KubeObject {
     pub manifest: Value,
     /// The strings in the part's manifests that stand for what only AWS knows, and where each value comes from.
     pub fill: BTreeMap<String, Input>,
+    /// Its digest in an earlier release, if this one writes it otherwise. A live cluster that has that one is up to
+    /// date, and gets this with its next drain.
+    pub earlier_digest: Option<String>,
 }
 
 impl KubeObject {
+    /// Notes what an earlier release made of the same spec.
+    pub(super) fn succeeding(self, earlier: &Self) -> Self {
+        let digest = earlier.manifest["metadata"]["annotations"][names::DIGEST_ANNOTATION].as_str();
+        Self {
+            earlier_digest: digest.filter(|_| earlier.manifest != self.manifest).map(String::from),
+            ..self
+        }
+    }
+
     /// Has `slot` stand for an output of the part's stack.
     pub(super) fn filled(mut self, slot: &str, key: &str) -> Self {
         self.fill.insert(slot.into(), Input::Output { part: self.part.clone(), key: key.into() });
@@ -36,7 +48,7 @@ pub fn object(target: &Target, part: Part, mut manifest: Value, origin: &Value) 
     manifest["metadata"]["labels"]["app.kubernetes.io/managed-by"] = "eksmith".into();
     let digest = names::digest(format!("{manifest}{origin}"), 32);
     manifest["metadata"]["annotations"][names::DIGEST_ANNOTATION] = digest.into();
-    KubeObject { part, manifest, fill: BTreeMap::new() }
+    KubeObject { part, manifest, fill: BTreeMap::new(), earlier_digest: None }
 }
 
 pub fn objects(target: &Target, part: &Part, manifests: impl IntoIterator<Item = Value>) -> Vec<KubeObject> {

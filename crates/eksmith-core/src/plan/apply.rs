@@ -95,7 +95,7 @@ impl<'a> Planner<'a> {
         let mapped = self.map_roles();
         let objects = parts::kube_objects(self.cluster, round.version);
         let objects = objects.iter().filter(|object| needed.contains(&object.part));
-        let (late, early): (Vec<_>, Vec<_>) =
+        let (mut late, early): (Vec<_>, Vec<_>) =
             objects.partition(|object| self.starts_after_nodes(&object.part));
         self.apply_objects(&early, &After::new());
 
@@ -105,6 +105,11 @@ impl<'a> Planner<'a> {
         // An upgrade goes control plane, nodes, controllers, add-ons (EKS User Guide, "Update existing cluster to new
         // Kubernetes version").
         let after_nodes = self.nodes_ready();
+        // Only now is it known whether the round drains, which brings the objects of an earlier release up to date.
+        let improved =
+            early.iter().filter(|object| object.earlier_digest.is_some() && self.objects.is_some());
+        let improved: BTreeSet<&Part> = improved.map(|object| &object.part).collect();
+        late.extend(early.into_iter().filter(|object| improved.contains(&object.part)));
         let after_controllers = &after_nodes | &self.apply_objects(&late, &after_nodes);
         let after = if round.upgrading { after_controllers } else { After::new() };
         for unit in units {

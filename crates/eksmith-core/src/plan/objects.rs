@@ -49,10 +49,16 @@ impl<'a> Planner<'a> {
         }
         let mut done = After::new();
         for (part, objects) in by_part {
-            let mut stale: Vec<_> = objects.iter().map(|object| identify(&object.manifest)).collect();
+            let mut stale: Vec<_> =
+                objects.iter().map(|object| (identify(&object.manifest), object)).collect();
+            let drains = self.changes.values().any(|change| change.drains > 0);
             match &mut self.objects {
-                Some(live) => stale
-                    .retain(|(id, digest)| live.insert(id.clone(), digest.clone()).as_ref() != Some(digest)),
+                Some(live) => stale.retain(|((id, digest), object)| {
+                    // A new release alone changes nothing.
+                    let can_wait = !drains
+                        && live.get(id).is_some_and(|live| Some(live) == object.earlier_digest.as_ref());
+                    !can_wait && live.insert(id.clone(), digest.clone()).as_ref() != Some(digest)
+                }),
                 None if self.changes.contains_key(part) => {}
                 None => {
                     let message =
@@ -69,7 +75,7 @@ impl<'a> Planner<'a> {
                 continue;
             }
             let change = self.change(part, Effect::InPlace);
-            stale.iter().for_each(|(id, _)| change.note(format!("applies {id}")));
+            stale.iter().for_each(|((id, _), _)| change.note(format!("applies {id}")));
             let slots = objects.iter().flat_map(|object| &object.fill);
             let fill =
                 slots.filter_map(|(slot, input)| Some((slot.clone(), self.made_elsewhere(input)?))).collect();

@@ -43,6 +43,15 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
 /// The variables are those of aws/aws-node-termination-handler, pkg/config/config.go, and the rules those of
 /// its chart's clusterrole.yaml.
 pub fn objects(cluster: &Cluster, image: Option<&str>) -> Vec<KubeObject> {
+    // aws/aws-node-termination-handler, pkg/config/config.go.
+    let now = objects_with(cluster, image, &[("EXCLUDE_FROM_LOAD_BALANCERS", "true")]);
+    now.into_iter()
+        .zip(objects_with(cluster, image, &[]))
+        .map(|(now, earlier)| now.succeeding(&earlier))
+        .collect()
+}
+
+fn objects_with(cluster: &Cluster, image: Option<&str>, further: &[(&str, &str)]) -> Vec<KubeObject> {
     let target = &cluster.target;
     // The handler has one deadline for all. A group with a shorter one is ended by its own hook.
     let groups = cluster.node_groups.values().filter(|group| group.kind == GroupKind::SelfManaged);
@@ -68,10 +77,11 @@ pub fn objects(cluster: &Cluster, image: Option<&str>) -> Vec<KubeObject> {
         ("ENABLE_ASG_LIFECYCLE_DRAINING", "false".into()),
     ];
     let values = values.map(|(name, value): (_, String)| json!({"name": name, "value": value}));
+    let further = further.iter().map(|(name, value)| json!({"name": name, "value": value}));
     let container = json!({
         "name": "aws-node-termination-handler",
         "image": image.unwrap_or(IMAGE),
-        "env": Vec::from_iter(fields.iter().chain(&values)),
+        "env": Vec::from_iter(fields.into_iter().chain(values).chain(further)),
         "livenessProbe": {"httpGet": {"path": "/healthz", "port": PROBE_PORT}, "initialDelaySeconds": 30},
         "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
     });

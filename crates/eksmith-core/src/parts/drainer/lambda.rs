@@ -97,13 +97,25 @@ pub fn stack(cluster: &Cluster, spec: &Value) -> Stack {
 }
 
 pub fn objects(target: &Target) -> Vec<KubeObject> {
+    // To tell whether a node may be a load balancer's target.
+    let further = vec![
+        objects::rule("", &["services"], &["list"]),
+        objects::rule("elbv2.k8s.aws", &["targetgroupbindings"], &["list"]),
+        objects::rule("eks.amazonaws.com", &["targetgroupbindings"], &["list"]),
+    ];
+    let now = objects_with(target, further).into_iter();
+    now.zip(objects_with(target, Vec::new())).map(|(now, earlier)| now.succeeding(&earlier)).collect()
+}
+
+fn objects_with(target: &Target, further: Vec<Value>) -> Vec<KubeObject> {
     let name = names::drainer_group(target);
-    let rules = vec![
+    let mut rules = vec![
         objects::rule("", &["nodes"], &["get", "list", "watch", "patch"]),
         objects::rule("", &["pods"], &["get", "list", "watch"]),
         objects::rule("", &["pods/eviction"], &["create"]),
         objects::rule("policy", &["poddisruptionbudgets"], &["get", "list", "watch"]),
     ];
+    rules.extend(further);
     objects::objects(
         target,
         &Part::lambda(),

@@ -38,7 +38,7 @@ pub struct World {
     filled_buckets: BTreeSet<String>,
     /// By stack id.
     templates: BTreeMap<String, Value>,
-    objects: BTreeMap<ObjectId, String>,
+    pub objects: BTreeMap<ObjectId, String>,
     drained: BTreeSet<String>,
     clock: i64,
 }
