@@ -242,7 +242,9 @@ def test_a_roll_that_a_budget_blocks_leaves_the_node_serving_until_forced(site, 
     deploy_on_own(site, workloads, "db", 1, min_available=1)
     edit = site.edited(own={"labels": {"a": "c"}, "update": {"batch": 2, "drainTimeout": "1s"}})
     assert "held by disruption budget shop/db" in site.failed_apply(*edit).split("error: ")[1]
-    assert serving <= site.instance_ids("own")
+    [pod] = workloads.pods("db")
+    [host] = [node for node in workloads.nodes() if node["metadata"]["name"] == pod["spec"]["nodeName"]]
+    assert host["spec"]["providerID"].rpartition("/")[2] in serving & site.instance_ids("own")
     assert cordoned(workloads) == []
 
     assert "by force" in site.run("apply", "--yes", "--force", *edit).stderr
@@ -259,6 +261,9 @@ def test_drain_keeps_a_budget_and_can_be_undone(site, workloads):
     assert len(report["nodes"]) == len(cordoned(workloads)) == 2
     assert len([pod for pod in report["evicted"] if pod.startswith("shop/")]) == 4
     assert len(site.sandbox.calls()) == 3
+
+    headline = site.run("status", status=1).stdout.splitlines()[0]
+    assert headline.startswith("Not healthy: ") and "group own has 2 of 2 nodes cordoned" in headline
 
     # With nowhere left to go, the first pod's replacement never turns Ready.
     blocked = site.run("drain", "web", "--timeout", "1s", status=1)

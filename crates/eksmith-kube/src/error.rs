@@ -74,7 +74,7 @@ pub enum Error {
         pods: Vec<RemainingPod>,
     },
     /// The pods that take the place of evicted ones did not come up.
-    #[error("evicted pods are not running again: {}", some(.pods))]
+    #[error("pods that should take over are not running: {}", some(.pods))]
     SuccessorsNotReady {
         /// Each with what the scheduler or the kubelet says of it.
         pods: Vec<AwaitedPod>,
@@ -127,6 +127,14 @@ impl Error {
 pub(crate) fn found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     match result {
         Err(error) if error.has_status(404) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Turns "forbidden" into `None`.
+pub(crate) fn allowed<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.has_status(403) => Ok(None),
         other => other.map(Some),
     }
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::Trouble;
-use crate::resource::{Condition, Object, Owner, is_ready};
+use crate::client::Request;
+use crate::resource::{Condition, Object, Owner, escape, is_ready, with_query};
+use crate::{Error, Kube, Trouble};
 
 /// What the kubelet says of a container that waits for no fault of its own.
 const STARTING: [&str; 3] = ["", "ContainerCreating", "PodInitializing"];
@@ -116,6 +117,17 @@ struct ContainerState {
 struct Waiting {
     reason: String,
     message: String,
+}
+
+impl Kube {
+    /// The names of a namespace's pods that wait for a node, or for their containers to start.
+    pub async fn pending_pods(&self, namespace: &str) -> Result<Vec<String>, Error> {
+        let path = format!("/api/v1/namespaces/{}/pods", escape(namespace));
+        let request =
+            Request::get(with_query(&path, "fieldSelector", "status.phase=Pending")).metadata_only();
+        let pods = self.list::<Object>(request).await?.items.into_iter().map(|pod| pod.metadata);
+        Ok(pods.filter(|pod| pod.deletion_timestamp.is_none()).map(|pod| pod.name).collect())
+    }
 }
 
 impl Pod {

@@ -1,4 +1,6 @@
 //! Persistent volumes: which are tied to a zone, and which are still attached to a node.
+//!
+//! A caller who may drain but not read volumes is told of none.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -6,6 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::client::Request;
+use crate::error::allowed;
 use crate::pods::NodeSelector;
 use crate::resource::Object;
 use crate::watch::Watch;
@@ -40,7 +43,8 @@ struct AttachmentSpec {
 impl Kube {
     /// The claims whose volume is in one zone, as `namespace/name`.
     pub(crate) async fn zonal_claims(&self) -> Result<BTreeSet<String>, Error> {
-        let volumes = self.list::<Object<VolumeSpec>>(Request::get("/api/v1/persistentvolumes")).await?.items;
+        let volumes = self.list::<Object<VolumeSpec>>(Request::get("/api/v1/persistentvolumes")).await;
+        let volumes = allowed(volumes)?.map(|listing| listing.items).unwrap_or_default();
         let zonal =
             volumes.iter().map(|volume| &volume.spec).filter(|it| it.node_affinity.required.names_a_zone());
         Ok(zonal
@@ -58,7 +62,8 @@ impl Kube {
             let named: BTreeSet<_> = attachments.iter().map(|it| it.spec.node_name.clone()).collect();
             named.intersection(nodes).cloned().collect()
         };
-        let mut attachments = Watch::open(self, ["/apis/storage.k8s.io/v1/volumeattachments".into()]).await?;
+        let attachments = Watch::open(self, ["/apis/storage.k8s.io/v1/volumeattachments".into()]).await;
+        let Some(mut attachments) = allowed(attachments)? else { return Ok(vec![]) };
         attachments.until(timeout, |attachments| attached(attachments).is_empty()).await?;
         Ok(attached(&attachments))
     }

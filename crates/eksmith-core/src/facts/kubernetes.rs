@@ -28,6 +28,8 @@ pub struct LiveNode {
     pub version: Option<Version>,
     /// Whether its `Ready` condition is true.
     pub ready: bool,
+    /// Whether it is closed to new pods.
+    pub cordoned: bool,
     /// The most pods that its kubelet takes; 0 until it has said.
     pub pod_capacity: u32,
 }

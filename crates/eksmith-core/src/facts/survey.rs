@@ -109,6 +109,8 @@ pub struct Survey {
     pub reach: Table<(), Reach>,
     /// Every node that Kubernetes knows, of any group or none.
     pub nodes: Table<(), Vec<LiveNode>>,
+    /// The names of the Pending pods, by namespace.
+    pub pending_pods: Table<String, Vec<String>>,
     /// The disruption budgets that allow no eviction at the moment.
     pub budgets: Table<(), Vec<Budget>>,
     /// The autoscalers that run in the cluster.

@@ -20,6 +20,10 @@ pub struct Status {
     pub account: String,
     /// The control plane and all that the spec lists exist, and nothing is in trouble.
     pub healthy: bool,
+    /// Why it is not healthy, in a few words each.
+    pub problems: Vec<String>,
+    /// The names of the Pending pods in kube-system.
+    pub pending_system_pods: Vec<String>,
     /// The control plane's, as EKS spells it. Absent if there is none.
     pub status: Option<String>,
     /// The control plane's. Absent if there is none.
@@ -61,6 +65,8 @@ pub struct GroupStatus {
     pub instances: usize,
     /// How many of them are Ready nodes. Absent without the Kubernetes API.
     pub ready: Option<usize>,
+    /// How many of them are closed to new pods.
+    pub cordoned: usize,
     /// The instances that the next `apply` replaces.
     pub outdated: usize,
     /// EKS's health issues, and any limit on pods that differs from the spec's, as `Code: message`.
@@ -81,15 +87,54 @@ pub struct StackStatus {
 }
 
 impl GroupStatus {
-    /// Whether it is active, has no issue and has all its nodes.
+    /// Whether it is active, has no issue, and has all its nodes open to pods.
     pub fn is_healthy(&self) -> bool {
-        self.status == "ACTIVE"
-            && self.issues.is_empty()
-            && self.ready.unwrap_or(self.instances) >= self.desired as usize
+        self.problem().is_none()
+    }
+
+    fn problem(&self) -> Option<String> {
+        let ready = self.ready.unwrap_or(self.instances);
+        if self.status != "ACTIVE" {
+            Some(format!("is {}", self.status))
+        } else if ready < self.desired as usize {
+            Some(format!("has {ready} of {} nodes Ready", self.desired))
+        } else if self.cordoned > 0 {
+            Some(format!("has {} of {} nodes cordoned", self.cordoned, self.instances))
+        } else {
+            (!self.issues.is_empty()).then(|| "has health issues".to_owned())
+        }
     }
 }
 
-/// Sums up what was read. Of the survey, it asks about the spec's add-ons and the cluster's nodes.
+impl Status {
+    fn find_problems(&self) -> Vec<String> {
+        let mut problems = match self.status.as_deref() {
+            None => return vec!["there is no control plane".to_owned()],
+            Some("ACTIVE") => Vec::new(),
+            Some(status) => vec![format!("the control plane is {status}")],
+        };
+        for (key, newest) in &self.node_groups {
+            problems.extend(newest.problem().map(|problem| format!("group {key} {problem}")));
+            if newest.replaces.iter().any(|older| older.cordoned > 0) {
+                problems.push(format!("group {key} has old nodes cordoned"));
+            }
+        }
+        match self.pending_system_pods.len() {
+            0 => {}
+            1 => problems.push("1 pod of kube-system is Pending".to_owned()),
+            count => problems.push(format!("{count} pods of kube-system are Pending")),
+        }
+        let addons = self.addons.iter().filter(|(_, addon)| addon.status != "ACTIVE");
+        problems.extend(addons.map(|(name, addon)| format!("add-on {name} is {}", addon.status)));
+        problems.extend(self.missing.iter().map(|part| format!("{part} does not exist")));
+        // A stack that has rolled an update back serves as it did before.
+        let stacks = self.stacks.iter().filter(|stack| stack.status != "UPDATE_ROLLBACK_COMPLETE");
+        problems.extend(stacks.map(|stack| format!("the stack of {} is {}", stack.part, stack.status)));
+        problems
+    }
+}
+
+/// Sums up what was read. Of the survey, it asks about the spec's add-ons, the cluster's nodes and its system pods.
 pub fn status(cluster: &Cluster, Facts { live, survey }: &Facts, held_by: Option<String>) -> Status {
     let control_plane = live.cluster_of(&cluster.target);
     let names = cluster.addons.keys().filter(|_| control_plane.is_some());
@@ -129,16 +174,15 @@ pub fn status(cluster: &Cluster, Facts { live, survey }: &Facts, held_by: Option
         })
         .collect();
 
-    Status {
+    let pending = control_plane.and_then(|_| survey.pending_pods.ask("kube-system")?.as_ref().ok());
+
+    let status = Status {
         name: cluster.target.name.clone(),
         region: cluster.target.region.clone(),
         account: live.caller.account.clone(),
-        healthy: control_plane.is_some_and(|plane| plane.status == "ACTIVE")
-            && node_groups.values().all(GroupStatus::is_healthy)
-            && addons.values().all(|addon| addon.status == "ACTIVE")
-            && missing.is_empty()
-            // A stack that has rolled an update back serves as it did before.
-            && stacks.iter().all(|stack| stack.status == "UPDATE_ROLLBACK_COMPLETE"),
+        healthy: false,
+        problems: Vec::new(),
+        pending_system_pods: pending.cloned().unwrap_or_default(),
         status: control_plane.map(|plane| plane.status.clone()),
         version: control_plane.map(|plane| plane.version),
         held_by,
@@ -147,7 +191,9 @@ pub fn status(cluster: &Cluster, Facts { live, survey }: &Facts, held_by: Option
         addons,
         missing,
         stacks,
-    }
+    };
+    let problems = status.find_problems();
+    Status { healthy: problems.is_empty(), problems, ..status }
 }
 
 fn group_status(
@@ -173,6 +219,7 @@ fn group_status(
         max: group.max,
         instances: group.instances.len(),
         ready: by_instance.map(|_| nodes().filter(|node| node.ready).count()),
+        cordoned: nodes().filter(|node| node.cordoned).count(),
         outdated: group.instances.iter().filter(|instance| instance.outdated).count(),
         issues: group.issues.iter().cloned().chain(other_limits).collect(),
         replaces: Vec::new(),

@@ -48,6 +48,7 @@ pub async fn execute(
     on_event: &(dyn Fn(Event) + Sync),
 ) -> Result<()> {
     let run = Run::new(aws, plan, options, on_event);
+    run.note_unplaced_pods().await;
     let after: Vec<&[usize]> = plan.steps.iter().map(|step| step.after.as_slice()).collect();
     let steps = graph::run(&after, |index| Box::pin(run.task(index).perform()), on_event);
     let failed = run.stacks.serve(aws, steps).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use eksmith_core::facts::LiveCluster;
 use eksmith_core::model::{Pairs, Target};
-use eksmith_core::plan::{GroupRef, Plan, Step};
+use eksmith_core::plan::{Action, GroupRef, Plan, Step};
 use eksmith_kube::{Kube, Moves};
 use tokio::sync::{Mutex, OnceCell, watch};
 use tokio::time::Instant;
@@ -93,6 +93,18 @@ impl<'a> Run<'a> {
     pub fn task(&'a self, index: usize) -> Task<'a> {
         let Plan { target, account, steps, .. } = self.plan;
         Task { run: self, aws: self.aws, target, account, step: &steps[index], index }
+    }
+
+    /// If the plan moves pods, notes those that have no place before it adds any node. A step that needs the cluster
+    /// will say so if it is out of reach.
+    pub async fn note_unplaced_pods(&self) {
+        let retires = |step: &Step| {
+            matches!(step.action, Action::Roll { .. } | Action::HandOver { .. } | Action::Drain { .. })
+        };
+        if self.plan.steps.iter().any(retires) {
+            let note = async { Ok(self.moves.note_unplaced(&self.reach_kube(Duration::ZERO).await?).await?) };
+            let _ = self.unless_interrupted(note).await;
+        }
     }
 
     pub fn allows_disruption(&self) -> bool {

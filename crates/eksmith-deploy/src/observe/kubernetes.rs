@@ -42,6 +42,7 @@ pub(super) async fn nodes(kube: Result<Kube>) -> Result<Vec<LiveNode>> {
         name: node.name,
         instance_id: node.instance_id,
         ready: node.ready,
+        cordoned: node.cordoned,
     });
     Ok(nodes.collect())
 }

@@ -10,11 +10,12 @@ pub fn text(status: &Status) -> String {
     let place = harmless(&format!("{} in {}, account {}", status.name, status.region, status.account));
     let mut parts = vec![match (&status.status, status.version) {
         (Some(state), Some(version)) => {
-            let (style, verdict) = if status.healthy { (GOOD, "Healthy") } else { (ERROR, "Not healthy") };
-            format!(
-                "{style}{verdict}{style:#}: {place}. The control plane is {}, at {version}.",
-                harmless(state)
-            )
+            let about = format!("{place}. The control plane is {}, at {version}.", harmless(state));
+            if status.healthy {
+                format!("{GOOD}Healthy{GOOD:#}: {about}")
+            } else {
+                format!("{ERROR}Not healthy{ERROR:#}: {}.\n{about}", harmless(&first_few(&status.problems)))
+            }
         }
         _ => format!("{ERROR}No control plane{ERROR:#}: {place}."),
     }];
@@ -44,6 +45,9 @@ pub fn text(status: &Status) -> String {
     for (name, addon) in &status.addons {
         notes.extend(addon.issues.iter().map(|issue| format!("{name}: {issue}")));
     }
+    if !status.pending_system_pods.is_empty() {
+        notes.push(format!("Pending in kube-system: {}", first_few(&status.pending_system_pods)));
+    }
     let stacks = status.stacks.iter().map(|it| [it.part.to_string(), it.status.clone(), it.name.clone()]);
     parts.extend(table(["PART", "STATUS", "STACK"], stacks.collect()));
 
@@ -56,6 +60,12 @@ pub fn text(status: &Status) -> String {
         parts.push(Vec::from_iter(notes.iter().map(|note| harmless(note))).join("\n"));
     }
     parts.join("\n\n")
+}
+
+fn first_few(items: &[String]) -> String {
+    const SHOWN: usize = 3;
+    let more = (items.len() > SHOWN).then(|| format!("and {} more", items.len() - SHOWN));
+    Vec::from_iter(items.iter().take(SHOWN).cloned().chain(more)).join("; ")
 }
 
 fn group_row(label: String, group: &GroupStatus) -> [String; 9] {

@@ -120,6 +120,7 @@ fn an_upgrade_needs_addresses_and_leaves_no_node_too_far_behind() {
     };
     let node = |id: &str, minor| {
         vec![LiveNode {
+            cordoned: false,
             name: id.into(),
             instance_id: Some(id.into()),
             version: Some(version(minor)),

@@ -144,6 +144,7 @@ impl<'a> Supply<'a> {
         let kube = task.run.unless_interrupted(task.run.kube()).await?;
         let wanted = if self.in_place { Wanted::UpToDate(count) } else { Wanted::Any(count) };
         let (live, kube) = (self.live.clone(), until_ready.then_some(&kube));
+        let _on_their_way = task.run.moves.expect_nodes();
         match task.await_nodes(self.group, live, kube, wanted, self.update.ready_timeout).await {
             Err(
                 cause @ (Error::InstancesNotStarted { .. }

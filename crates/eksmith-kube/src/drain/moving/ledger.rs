@@ -62,12 +62,14 @@ pub(super) struct Claim {
 }
 
 impl Debt {
-    /// For a workload with these `pods`, of which those on `nodes` are to be evicted.
-    pub fn new(pods: &[&Pod], nodes: &BTreeSet<String>) -> Self {
+    /// For a workload with these `pods`, of which those on `nodes` are to be evicted. As many as were `unplaced` before
+    /// the run may have found room on a spare node since, and need not keep it.
+    fn new(pods: &[&Pod], nodes: &BTreeSet<String>, unplaced: usize) -> Self {
         let keeps_its_place = |pod: &&&Pod| pod.is_up() || !nodes.contains(&pod.spec.node_name);
+        let most = pods.len().saturating_sub(unplaced);
         Self {
-            up: pods.iter().filter(|pod| pod.is_up()).count(),
-            placed: pods.iter().filter(|pod| pod.is_placed()).filter(keeps_its_place).count(),
+            up: pods.iter().filter(|pod| pod.is_up()).count().min(most),
+            placed: pods.iter().filter(|pod| pod.is_placed()).filter(keeps_its_place).count().min(most),
             known: pods.iter().map(|pod| pod.metadata.uid.clone()).collect(),
             ..Self::default()
         }
@@ -78,7 +80,7 @@ impl Debt {
         Self { up, ..Self::default() }
     }
 
-    pub fn claim(&mut self, pod: &Pod) {
+    fn claim(&mut self, pod: &Pod) {
         self.claims
             .insert(pod.metadata.uid.clone(), Claim { name: pod.metadata.name.clone(), has_left: false });
     }
@@ -131,12 +133,11 @@ impl Debt {
 }
 
 /// Whether a pod that is up has to stay, so that its workload does not lose all its replicas.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Hold {
     No,
-    /// Its fellows were not Ready to begin with. They may be about to be, or broken for good.
+    /// Its fellows had no place to begin with, though the scheduler may be about to find them one.
     Briefly,
-    /// Until the successor of an evicted fellow is Ready.
     UntilAnotherIsUp,
 }
 
@@ -144,17 +145,36 @@ pub(super) enum Hold {
 pub(super) fn hold(pod: &Pod, pods: &[&Pod], debt: Option<&Debt>) -> Hold {
     let is_claimed = |other: &Pod| debt.is_some_and(|debt| debt.claims.contains_key(&other.metadata.uid));
     let fellows = pods.iter().filter(|other| other.metadata.uid != pod.metadata.uid && !is_claimed(other));
-    let (mut any_up, mut any_starting) = (false, false);
-    for fellow in fellows {
-        any_up |= fellow.is_up();
-        any_starting |= !fellow.trouble().is_fault();
-    }
+    let fellows: Vec<_> = fellows.collect();
     match debt {
-        _ if any_up || pod.controller() == Some("Job") => Hold::No,
+        _ if fellows.iter().any(|fellow| fellow.is_up()) || pod.controller() == Some("Job") => Hold::No,
         Some(debt) if debt.excused || debt.wanted.is_some_and(|wanted| wanted <= 1) => Hold::No,
         Some(debt) if debt.up > 1 => Hold::UntilAnotherIsUp,
-        _ if any_starting => Hold::Briefly,
-        _ => Hold::No,
+        _ if fellows.is_empty() => Hold::No,
+        _ if fellows.iter().all(|fellow| fellow.trouble().scheduler_reason().is_some()) => Hold::Briefly,
+        // An earlier run may have stopped just because this fellow does not come up on a new node.
+        _ => Hold::UntilAnotherIsUp,
+    }
+}
+
+/// The debts of one run.
+#[derive(Debug, Default)]
+pub(super) struct Ledger {
+    pub debts: BTreeMap<Workload, Debt>,
+    /// How many pods of each workload had no place before the run.
+    pub unplaced: BTreeMap<Workload, usize>,
+}
+
+impl Ledger {
+    /// What the workload, which has these `pods`, would be owed if those on `nodes` were evicted.
+    pub fn assess(&self, workload: &Workload, pods: &[&Pod], nodes: &BTreeSet<String>) -> Debt {
+        Debt::new(pods, nodes, self.unplaced.get(workload).copied().unwrap_or_default())
+    }
+
+    /// Chooses `pod`, one of the workload's `pods`, for eviction.
+    pub fn claim(&mut self, workload: &Workload, pod: &Pod, pods: &[&Pod], nodes: &BTreeSet<String>) {
+        let new = self.assess(workload, pods, nodes);
+        self.debts.entry(workload.clone()).or_insert(new).claim(pod);
     }
 }
 
@@ -193,7 +213,7 @@ mod tests {
     /// The debt of a workload that had the pods `before`, of which `a` is evicted.
     fn debt(kind: &str, before: &str) -> (Workload, Debt) {
         let before = pods(kind, before);
-        let mut debt = Debt::new(&Vec::from_iter(&before), &BTreeSet::from(["a".into()]));
+        let mut debt = Debt::new(&Vec::from_iter(&before), &BTreeSet::from(["a".into()]), 0);
         debt.claim(&before[0]);
         debt.claims.get_mut("a").unwrap().has_left = true;
         (Workload::of(&before[0]).unwrap(), debt)
@@ -241,12 +261,19 @@ mod tests {
     }
 
     #[test]
+    fn a_pod_that_found_room_only_on_a_spare_node_need_not_keep_it() {
+        let (before, now) = (pods("ReplicaSet", "a:ready b:ready"), pods("ReplicaSet", "b:ready n:pending"));
+        let debt = Debt::new(&Vec::from_iter(&before), &BTreeSet::from(["a".into()]), 1);
+        assert_eq!(debt.awaited(&Workload::of(&now[0]).unwrap(), &Vec::from_iter(&now)), []);
+    }
+
+    #[test]
     fn the_last_ready_replica_stays() {
         for (kind, evicted_from, now, expected) in [
             ("ReplicaSet", None, "b:ready", Hold::No),
             ("ReplicaSet", None, "b:ready c:ready", Hold::No),
-            ("ReplicaSet", None, "b:ready c:starting", Hold::Briefly),
-            ("ReplicaSet", None, "b:ready c:pending", Hold::No),
+            ("ReplicaSet", None, "b:ready c:starting", Hold::UntilAnotherIsUp),
+            ("ReplicaSet", None, "b:ready c:pending", Hold::Briefly),
             ("ReplicaSet", Some("a:ready b:ready"), "b:ready a:ready", Hold::UntilAnotherIsUp),
             ("ReplicaSet", Some("a:ready b:ready"), "b:ready n:pending", Hold::UntilAnotherIsUp),
             ("ReplicaSet", Some("a:ready b:ready"), "b:ready n:ready", Hold::No),

@@ -15,7 +15,7 @@ use futures::FutureExt;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use self::ledger::{Debt, Workload, by_workload};
+use self::ledger::{Debt, Hold, Ledger, Workload, by_workload};
 use self::patience::Prospects;
 use super::evictions::eviction;
 use super::run::Drain;
@@ -24,6 +24,7 @@ use super::{DrainEvent, DrainOptions, Targets};
 use crate::client::Request;
 use crate::marks::MOVING;
 use crate::pods::Pod;
+use crate::resource::with_query;
 use crate::watch::Watch;
 use crate::{Error, Kube, Trouble};
 
@@ -37,11 +38,34 @@ type OnEvent<'a> = &'a mut (dyn FnMut(DrainEvent) + Send);
 /// The pods that are being moved. Clones share them, so that drains which run side by side do not each take one of a
 /// workload's last two replicas.
 #[derive(Clone, Debug, Default)]
-pub struct Moves(Arc<Mutex<BTreeMap<Workload, Debt>>>);
+pub struct Moves {
+    ledger: Arc<Mutex<Ledger>>,
+    /// Has a further owner for each launch that the caller is waiting for.
+    launches: Arc<Arc<()>>,
+}
 
 impl Moves {
-    fn debts(&self) -> MutexGuard<'_, BTreeMap<Workload, Debt>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Notes the pods that have no place now, before any node is added, so that no move is held up for their sake.
+    pub async fn note_unplaced(&self, kube: &Kube) -> Result<(), Error> {
+        let pods =
+            kube.list::<Pod>(Request::get(with_query(PODS, "fieldSelector", "spec.nodeName="))).await?;
+        let refused = pods.items.iter().filter(|pod| pod.trouble().scheduler_reason().is_some());
+        self.ledger().unplaced =
+            by_workload(refused).into_iter().map(|(it, pods)| (it, pods.len())).collect();
+        Ok(())
+    }
+
+    /// Until what it returns is dropped, every move takes it that room for Pending pods is on its way.
+    pub fn expect_nodes(&self) -> impl Send + use<> {
+        Arc::<()>::clone(&self.launches)
+    }
+
+    fn expects_nodes(&self) -> bool {
+        Arc::<()>::strong_count(&self.launches) > 1
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -69,16 +93,24 @@ pub struct Mover {
     awaited: BTreeSet<Workload>,
     /// The uids of the pods that this mover has chosen for eviction.
     claimed: BTreeSet<String>,
-    /// Since when each last Ready pod has been held back, by uid.
-    held: BTreeMap<String, Instant>,
+    /// The last Ready pods that are held back, by uid.
+    held: BTreeMap<String, Held>,
     /// Since when each successor has had each kind of trouble, by name.
     troubled: HashMap<(String, Discriminant<Trouble>), Instant>,
     /// Since when each workload has had fewer pods than before.
     short_since: BTreeMap<Workload, Instant>,
     prospects: Option<(Instant, Prospects)>,
+    /// When a node was last known to be on its way.
+    last_hope: Option<Instant>,
     last_tick: Instant,
     /// The pods that will end with their node: the name of each, that of its node, and the request that deletes it.
     written_off: Vec<(String, String, Request)>,
+}
+
+struct Held {
+    workload: Workload,
+    how: Hold,
+    since: Instant,
 }
 
 impl Mover {
@@ -97,6 +129,7 @@ impl Mover {
             troubled: HashMap::new(),
             short_since: BTreeMap::new(),
             prospects: None,
+            last_hope: None,
             last_tick: Instant::now(),
             written_off: Vec::new(),
         };
@@ -136,7 +169,7 @@ impl Mover {
                 node.metadata.annotations.get(MOVING).and_then(|note| serde_json::from_str(note).ok());
             let noted: Vec<(Workload, usize)> = noted.unwrap_or_default();
             for (workload, up) in &noted {
-                self.moves.debts().entry(workload.clone()).or_insert_with(|| Debt::inherited(*up));
+                self.moves.ledger().debts.entry(workload.clone()).or_insert_with(|| Debt::inherited(*up));
                 self.awaited.insert(workload.clone());
             }
             if !node.is_among(&batch) {
@@ -144,9 +177,9 @@ impl Mover {
             }
             let is_here = |pod: &&Pod| pod.is_up() && pod.spec.node_name == node.metadata.name;
             let here = fellows.iter().filter(|(_, pods)| pods.iter().any(is_here));
-            let mut moving: BTreeMap<_, _> = here
-                .map(|(workload, pods)| (workload, pods.iter().filter(|pod| pod.is_up()).count()))
-                .collect();
+            let up = |workload, pods| self.moves.ledger().assess(workload, pods, &BTreeSet::new()).up;
+            let mut moving: BTreeMap<_, _> =
+                here.map(|(workload, pods)| (workload, up(workload, pods))).collect();
             moving.extend(noted.iter().map(|(workload, up)| (workload, *up)));
             if moving.len() > noted.len() {
                 let note = json!(Vec::from_iter(moving)).to_string();
@@ -177,6 +210,7 @@ impl Mover {
             let drain = Drain::new(&kube, self.options.drain, &mut on_event);
             let report = drain.moving_with(self).run(&targets).await?;
             self.nodes.extend(report.nodes);
+            self.held.clear();
             self.note_departures();
             self.await_successors(&mut on_event).await?;
             pods = self.write_off_returners().await?;
@@ -188,7 +222,7 @@ impl Mover {
     }
 
     fn note_departures(&self) {
-        for (uid, claim) in self.moves.debts().values_mut().flat_map(|debt| &mut debt.claims) {
+        for (uid, claim) in self.moves.ledger().debts.values_mut().flat_map(|debt| &mut debt.claims) {
             claim.has_left |= self.claimed.contains(uid);
         }
     }
@@ -230,7 +264,7 @@ impl Drop for Mover {
     fn drop(&mut self) {
         let present: BTreeSet<_> =
             self.pods.iter().filter(|pod| !pod.is_terminating()).map(|pod| &pod.metadata.uid).collect();
-        for debt in self.moves.debts().values_mut() {
+        for debt in self.moves.ledger().debts.values_mut() {
             debt.claims
                 .retain(|uid, claim| claim.has_left || !self.claimed.contains(uid) || !present.contains(uid));
         }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use http::Method;
 
 use super::Mover;
-use super::ledger::{Debt, Workload, by_workload};
+use super::ledger::{Workload, by_workload};
 use crate::budgets::{BUDGETS, Budget};
 use crate::client::{Request, concurrently};
 use crate::drain::evictions::deletion;
@@ -40,8 +40,8 @@ impl Mover {
             return Ok(vec![]);
         }
         let budgets = self.kube.list::<Budget>(Request::get(BUDGETS)).await?.items;
-        let (fellows, mut debts) = (by_workload(self.pods.iter()), self.moves.debts());
-        let claimed: BTreeSet<_> = debts.values().flat_map(|debt| debt.claims.keys()).collect();
+        let (fellows, mut ledger) = (by_workload(self.pods.iter()), self.moves.ledger());
+        let claimed: BTreeSet<_> = ledger.debts.values().flat_map(|debt| debt.claims.keys()).collect();
         let serves_elsewhere = |pod: &&Pod| {
             pod.is_up()
                 && !pod.is_terminating()
@@ -67,8 +67,7 @@ impl Mover {
         for pod in returners {
             self.written_off.push((pod.metadata.qualified_name(), pod.spec.node_name.clone(), deletion(pod)));
             if let Some(workload) = Workload::of(pod).filter(|_| pod.is_up()) {
-                let debt = debts.entry(workload.clone());
-                debt.or_insert_with(|| Debt::new(&fellows[&workload], &self.nodes)).claim(pod);
+                ledger.claim(&workload, pod, &fellows[&workload], &self.nodes);
                 self.claimed.insert(pod.metadata.uid.clone());
                 self.awaited.insert(workload);
             }

@@ -1,21 +1,22 @@
 //! Watching the pods that take the place of evicted ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
 use super::ledger::{Debt, Hold, Workload, by_workload, hold};
-use super::patience::patience;
-use super::{Mover, OnEvent};
+use super::patience::{Prospects, patience};
+use super::{Held, MoveOptions, Mover, OnEvent};
 use crate::client::concurrently;
 use crate::pods::Pod;
 use crate::{AwaitedPod, DrainEvent, Error, Trouble};
 
 /// How often what no watch tells is looked at again.
 const TICK: Duration = Duration::from_secs(1);
-/// How long a last Ready pod stays for fellows that were not Ready to begin with.
-const BRIEF_HOLD: Duration = Duration::from_secs(30);
+/// The scheduler tries a pod again within this time of a node's arrival. Kubernetes reference, "kube-scheduler
+/// Configuration", `podMaxBackoffSeconds`.
+const BRIEF_HOLD: Duration = Duration::from_secs(10);
 /// A controller that cannot be asked, and has made no successor in this time, is taken to want none.
 const TIME_TO_REPLACE: Duration = Duration::from_secs(15);
 
@@ -27,34 +28,42 @@ impl Mover {
         forced: bool,
         on_event: OnEvent,
     ) -> Vec<&'p Pod> {
-        let (fellows, mut debts) = (by_workload(self.pods.iter()), self.moves.debts());
-        let mut admitted = Vec::new();
+        let (fellows, mut ledger) = (by_workload(self.pods.iter()), self.moves.ledger());
+        let (held_before, mut admitted) = (std::mem::take(&mut self.held), Vec::new());
         for &pod in pods {
             let uid = &pod.metadata.uid;
             let is_new = pod.is_up() && !pod.is_terminating() && !self.claimed.contains(uid);
             if let Some(workload) = Workload::of(pod).filter(|_| is_new) {
-                let fellows = fellows.get(&workload).map_or(&[][..], Vec::as_slice);
-                let is_held = match hold(pod, fellows, debts.get(&workload)) {
-                    Hold::No => false,
-                    Hold::Briefly => self.held.get(uid).is_none_or(|since| since.elapsed() < BRIEF_HOLD),
-                    Hold::UntilAnotherIsUp => true,
-                };
-                if is_held && !forced {
-                    self.held.entry(uid.clone()).or_insert_with(|| {
+                // The drain's own watch may be ahead of ours.
+                let others =
+                    fellows.get(&workload).into_iter().flatten().filter(|it| it.metadata.uid != *uid);
+                let all: Vec<_> = others.copied().chain([pod]).collect();
+                let how = hold(pod, &all, ledger.debts.get(&workload));
+                let since = held_before.get(uid).map_or_else(Instant::now, |held| held.since);
+                if !forced && since.elapsed() < self.longest(how) {
+                    if !held_before.contains_key(uid) {
                         on_event(DrainEvent::HeldBack { pod: pod.metadata.qualified_name() });
-                        Instant::now()
-                    });
-                    self.awaited.extend(debts.contains_key(&workload).then_some(workload));
+                    }
+                    self.held.insert(uid.clone(), Held { workload, how, since });
                     continue;
                 }
-                debts.entry(workload.clone()).or_insert_with(|| Debt::new(fellows, &self.nodes)).claim(pod);
-                self.held.remove(uid);
+                ledger.claim(&workload, pod, &all, &self.nodes);
                 self.claimed.insert(uid.clone());
                 self.awaited.insert(workload);
             }
             admitted.push(pod);
         }
         admitted
+    }
+
+    fn longest(&self, hold: Hold) -> Duration {
+        let MoveOptions { drain, ready_timeout, allow_disruption } = self.options;
+        match hold {
+            Hold::No => Duration::ZERO,
+            Hold::Briefly => BRIEF_HOLD.min(drain.timeout / 2),
+            Hold::UntilAnotherIsUp if allow_disruption => ready_timeout.min(drain.timeout / 2),
+            Hold::UntilAnotherIsUp => Duration::MAX,
+        }
     }
 
     pub(in crate::drain) fn holds_back(&self, pod: &Pod) -> bool {
@@ -103,14 +112,18 @@ impl Mover {
             }
             let mut waiting = self.waiting();
             {
-                let mut debts = self.moves.debts();
+                let mut ledger = self.moves.ledger();
                 for paid in self.awaited.iter().filter(|workload| !waiting.contains_key(workload)) {
                     // Another drain may be in the middle of the same workload.
-                    if debts.get(paid).is_some_and(|debt| debt.claims.values().all(|claim| claim.has_left)) {
-                        debts.remove(paid);
+                    if ledger
+                        .debts
+                        .get(paid)
+                        .is_some_and(|debt| debt.claims.values().all(|claim| claim.has_left))
+                    {
+                        ledger.debts.remove(paid);
                     }
                 }
-                waiting.retain(|workload, _| !debts.get(workload).is_some_and(|debt| debt.excused));
+                waiting.retain(|workload, _| !ledger.debts.get(workload).is_some_and(|debt| debt.excused));
             }
             self.awaited.retain(|workload| waiting.contains_key(workload));
             let Some(first) = waiting.into_values().flatten().next() else { return Ok(()) };
@@ -123,10 +136,13 @@ impl Mover {
 
     /// The workloads that are not whole again, with what each is waiting for.
     pub(super) fn waiting(&self) -> BTreeMap<Workload, Vec<AwaitedPod>> {
-        let (pods, debts) = (by_workload(self.pods.iter()), self.moves.debts());
-        let awaited = self.awaited.iter().filter_map(|workload| {
-            let awaited =
-                debts.get(workload)?.awaited(workload, pods.get(workload).map_or(&[], Vec::as_slice));
+        let (pods, ledger) = (by_workload(self.pods.iter()), self.moves.ledger());
+        let held = self.held.values().filter(|held| held.how == Hold::UntilAnotherIsUp);
+        let held: BTreeSet<_> = held.map(|held| &held.workload).collect();
+        let one_more = Debt::inherited(2);
+        let awaited = self.awaited.iter().chain(held.iter().copied()).filter_map(|workload| {
+            let debt = ledger.debts.get(workload).or(held.contains(workload).then_some(&one_more))?;
+            let awaited = debt.awaited(workload, pods.get(workload).map_or(&[], Vec::as_slice));
             (!awaited.is_empty()).then(|| (workload.clone(), awaited))
         });
         awaited.collect()
@@ -168,15 +184,25 @@ impl Mover {
             Some((asked, prospects)) if asked.elapsed() < 10 * TICK => prospects,
             _ => self.prospects.insert((Instant::now(), self.kube.prospects().await?)).1,
         };
+        let prospects = Prospects {
+            node_is_starting: prospects.node_is_starting || (self.moves.expects_nodes() && !can_add_nodes),
+            ..prospects
+        };
+        if prospects.node_is_starting {
+            self.last_hope = Some(Instant::now());
+        } else if self.last_hope.is_some_and(|then| then.elapsed() < least) {
+            // The node has only just come.
+            return Ok(false);
+        }
         Ok(patience(&pod.trouble, prospects, can_add_nodes).is_some_and(|patience| waited >= patience))
     }
 
     /// A workload with fewer pods than before may have been scaled down, or deleted, or be a Job that is done.
     async fn ask_controllers(&mut self, waiting: &BTreeMap<Workload, Vec<AwaitedPod>>) -> Result<(), Error> {
         let short: Vec<(&Workload, usize)> = {
-            let (pods, debts) = (by_workload(self.pods.iter()), self.moves.debts());
+            let (pods, ledger) = (by_workload(self.pods.iter()), self.moves.ledger());
             let counted = waiting.iter().filter_map(|(workload, awaited)| {
-                let debt = debts.get(workload)?;
+                let debt = ledger.debts.get(workload)?;
                 let present = debt.present(pods.get(workload).map_or(&[], Vec::as_slice)).len();
                 let lacks_one = awaited.iter().any(|pod| pod.trouble == Trouble::Missing);
                 (lacks_one || present < debt.up).then_some((workload, present))
@@ -186,10 +212,10 @@ impl Mover {
         let answers =
             concurrently(short.iter().map(|(workload, _)| self.kube.pods_wanted_by(workload))).await?;
         self.short_since.retain(|workload, _| waiting.contains_key(workload));
-        let mut debts = self.moves.debts();
+        let mut ledger = self.moves.ledger();
         for ((workload, present), wanted) in short.into_iter().zip(answers) {
             let since = self.short_since.entry(workload.clone()).or_insert_with(Instant::now);
-            if let Some(debt) = debts.get_mut(workload) {
+            if let Some(debt) = ledger.debts.get_mut(workload) {
                 debt.wanted = wanted.or((since.elapsed() >= TIME_TO_REPLACE).then_some(present));
             }
         }
@@ -204,10 +230,10 @@ impl Mover {
 
     /// Gives up on successors, with a warning for each workload.
     fn excuse(&self, lost: &BTreeMap<Workload, Vec<AwaitedPod>>, on_event: OnEvent) {
-        let mut debts = self.moves.debts();
+        let mut ledger = self.moves.ledger();
         for (workload, pods) in lost {
-            if let Some(debt) = debts.get_mut(workload).filter(|debt| !debt.excused) {
-                debt.excused = true;
+            let debt = ledger.debts.entry(workload.clone()).or_default();
+            if !std::mem::replace(&mut debt.excused, true) {
                 on_event(DrainEvent::GivenUp { reason: pods[0].to_string() });
             }
         }
