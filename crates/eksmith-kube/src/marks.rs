@@ -3,6 +3,8 @@
 //! Each mark is written in one patch with an annotation that says it is ours. So a cordon or a label that
 //! someone else has set is never taken off.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Value, json};
 
 use crate::client::{Request, concurrently};
@@ -15,8 +17,16 @@ use crate::{Error, Kube};
 const EXCLUDED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 const OUR_CORDON: &str = "eksmith.io/cordoned";
 const OUR_EXCLUSION: &str = "eksmith.io/excluded-from-load-balancers";
-/// The workloads whose pods are being evicted from the node, for a later run to wait for.
-pub(crate) const MOVING: &str = "eksmith.io/moving";
+/// The labels that have been taken off the node, with their values.
+const HIDDEN: &str = "eksmith.io/hidden-labels";
+
+fn hidden_labels(node: &NodeObject) -> BTreeMap<String, String> {
+    node.metadata
+        .annotations
+        .get(HIDDEN)
+        .and_then(|labels| serde_json::from_str(labels).ok())
+        .unwrap_or_default()
+}
 
 pub(crate) fn our_cordon() -> Value {
     json!({"metadata": {"annotations": {OUR_CORDON: "true"}}, "spec": {"unschedulable": true}})
@@ -25,15 +35,15 @@ pub(crate) fn our_cordon() -> Value {
 /// The patch that takes our marks off, if the node has any.
 fn without_marks(node: &NodeObject) -> Option<Value> {
     let has = |key: &str| node.metadata.annotations.contains_key(key);
-    let mut patch =
-        json!({"metadata": {"annotations": {OUR_CORDON: null, OUR_EXCLUSION: null, MOVING: null}}});
+    let annotations = json!({OUR_CORDON: null, OUR_EXCLUSION: null, HIDDEN: null});
+    let mut patch = json!({"metadata": {"annotations": annotations, "labels": hidden_labels(node)}});
     if has(OUR_CORDON) {
         patch["spec"] = json!({"unschedulable": false});
     }
     if has(OUR_EXCLUSION) {
-        patch["metadata"]["labels"] = json!({EXCLUDED: null});
+        patch["metadata"]["labels"][EXCLUDED] = Value::Null;
     }
-    [OUR_CORDON, OUR_EXCLUSION, MOVING].into_iter().any(has).then_some(patch)
+    [OUR_CORDON, OUR_EXCLUSION, HIDDEN].into_iter().any(has).then_some(patch)
 }
 
 impl Kube {
@@ -56,14 +66,34 @@ impl Kube {
         let patch =
             json!({"metadata": {"annotations": {OUR_EXCLUSION: "true"}, "labels": {EXCLUDED: "true"}}});
         let nodes = self.nodes_of(instance_ids).await?;
-        let included = nodes.iter().filter(|node| !node.metadata.labels.contains_key(EXCLUDED));
-        self.patch_nodes(included.map(|node| (node.metadata.name.clone(), patch.clone())).collect()).await?;
+        let is_included = |node: &NodeObject| !node.metadata.labels.contains_key(EXCLUDED);
+        self.patch_each(&nodes, |node| is_included(node).then(|| patch.clone())).await?;
         Ok(!nodes.is_empty())
     }
 
     /// Takes eksmith's own cordons and labels off these instances, and no one else's.
     pub async fn unmark(&self, instance_ids: &[String]) -> Result<(), Error> {
-        self.patch_instances(instance_ids, without_marks).await.map(drop)
+        let nodes = self.nodes_of(instance_ids).await?;
+        self.patch_each(&nodes, without_marks).await?;
+        self.drop_notes(&nodes).await
+    }
+
+    /// Takes these labels off the nodes, in a way that [`Kube::unmark`] takes back.
+    pub(crate) async fn hide_labels(
+        &self,
+        nodes: &[NodeObject],
+        labels: &BTreeSet<String>,
+    ) -> Result<(), Error> {
+        let patch = |node: &NodeObject| {
+            let mut going = node.metadata.labels.clone();
+            going.retain(|key, _| labels.contains(key));
+            let removals: BTreeMap<_, _> = going.keys().map(|key| (key.clone(), Value::Null)).collect();
+            going.extend(hidden_labels(node));
+            let patch =
+                json!({"metadata": {"annotations": {HIDDEN: json!(going).to_string()}, "labels": removals}});
+            (!removals.is_empty()).then_some(patch)
+        };
+        self.patch_each(nodes, patch).await.map(drop)
     }
 
     pub(crate) async fn nodes_of(&self, instance_ids: &[String]) -> Result<Vec<NodeObject>, Error> {
@@ -82,7 +112,14 @@ impl Kube {
         instance_ids: &[String],
         patch: impl Fn(&NodeObject) -> Option<Value>,
     ) -> Result<Vec<String>, Error> {
-        let nodes = self.nodes_of(instance_ids).await?;
+        self.patch_each(&self.nodes_of(instance_ids).await?, patch).await
+    }
+
+    async fn patch_each(
+        &self,
+        nodes: &[NodeObject],
+        patch: impl Fn(&NodeObject) -> Option<Value>,
+    ) -> Result<Vec<String>, Error> {
         let patches = nodes.iter().filter_map(|node| Some((node.metadata.name.clone(), patch(node)?)));
         self.patch_nodes(patches.collect()).await
     }

@@ -35,6 +35,11 @@ impl Trouble {
         if let Self::Unschedulable(reason) = self { Some(reason) } else { None }
     }
 
+    /// Whether the scheduler turns some node down because the pod's workload would be spread too unevenly.
+    pub fn is_for_its_spread(&self) -> bool {
+        self.scheduler_reason().is_some_and(|reason| reason.contains("topology spread constraints"))
+    }
+
     /// Whether the scheduler or the kubelet reports a fault.
     pub fn is_fault(&self) -> bool {
         matches!(self, Self::Unschedulable(_) | Self::Failing { .. })

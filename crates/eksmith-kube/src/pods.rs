@@ -23,6 +23,14 @@ pub(crate) struct PodSpec {
     tolerations: Vec<Toleration>,
     node_selector: BTreeMap<String, IgnoredAny>,
     affinity: Affinity,
+    topology_spread_constraints: Vec<Spread>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spread {
+    topology_key: String,
+    when_unsatisfiable: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -66,7 +74,7 @@ impl NodeSelector {
 }
 
 /// Kubernetes, the EBS driver and AWS's cloud provider each have their own.
-fn is_zone_label(key: &str) -> bool {
+pub(crate) fn is_zone_label(key: &str) -> bool {
     key.ends_with("/zone") || key.ends_with("/zone-id")
 }
 
@@ -161,6 +169,12 @@ impl Pod {
     pub fn selects_a_zone(&self) -> bool {
         self.spec.node_selector.keys().any(|key| is_zone_label(key))
             || self.spec.affinity.node_affinity.required.names_a_zone()
+    }
+
+    /// The labels of nodes over whose values it has to be spread.
+    pub fn spread_labels(&self) -> impl Iterator<Item = &str> {
+        let constraints = self.spec.topology_spread_constraints.iter();
+        constraints.filter(|it| it.when_unsatisfiable == "DoNotSchedule").map(|it| it.topology_key.as_str())
     }
 
     pub fn is_placed(&self) -> bool {

@@ -1,6 +1,7 @@
 //! What each workload had before its pods were evicted, and whether it has that again. Nothing here makes a call.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -163,6 +164,8 @@ pub(super) struct Ledger {
     pub debts: BTreeMap<Workload, Debt>,
     /// How many pods of each workload had no place before the run.
     pub unplaced: BTreeMap<Workload, usize>,
+    /// Has a further owner for each launch that is being waited for.
+    pub launches: Arc<()>,
 }
 
 impl Ledger {

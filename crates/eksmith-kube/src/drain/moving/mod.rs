@@ -2,8 +2,10 @@
 
 mod controllers;
 mod ledger;
+mod notes;
 mod patience;
 mod returners;
+mod spread;
 mod successors;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -12,17 +14,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::FutureExt;
-use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use self::ledger::{Debt, Hold, Ledger, Workload, by_workload};
+use self::ledger::{Hold, Ledger, Workload, by_workload};
 use self::patience::Prospects;
 use super::evictions::eviction;
 use super::run::Drain;
 use super::view::PODS;
 use super::{DrainEvent, DrainOptions, Targets};
 use crate::client::Request;
-use crate::marks::MOVING;
 use crate::pods::Pod;
 use crate::resource::with_query;
 use crate::watch::Watch;
@@ -38,11 +38,7 @@ type OnEvent<'a> = &'a mut (dyn FnMut(DrainEvent) + Send);
 /// The pods that are being moved. Clones share them, so that drains which run side by side do not each take one of a
 /// workload's last two replicas.
 #[derive(Clone, Debug, Default)]
-pub struct Moves {
-    ledger: Arc<Mutex<Ledger>>,
-    /// Has a further owner for each launch that the caller is waiting for.
-    launches: Arc<Arc<()>>,
-}
+pub struct Moves(Arc<Mutex<Ledger>>);
 
 impl Moves {
     /// Notes the pods that have no place now, before any node is added, so that no move is held up for their sake.
@@ -57,15 +53,15 @@ impl Moves {
 
     /// Until what it returns is dropped, every move takes it that room for Pending pods is on its way.
     pub fn expect_nodes(&self) -> impl Send + use<> {
-        Arc::<()>::clone(&self.launches)
+        Arc::clone(&self.ledger().launches)
     }
 
     fn expects_nodes(&self) -> bool {
-        Arc::<()>::strong_count(&self.launches) > 1
+        Arc::strong_count(&self.ledger().launches) > 1
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -86,6 +82,10 @@ pub struct Mover {
     moves: Moves,
     options: MoveOptions,
     pods: Watch<Pod>,
+    /// The instances that are yet to leave.
+    leaving: Vec<String>,
+    /// The labels that have been taken off nodes since the last call of `vacate`.
+    hidden: BTreeSet<String>,
     /// The names of the nodes that are being emptied.
     nodes: BTreeSet<String>,
     can_add_nodes: bool,
@@ -100,7 +100,7 @@ pub struct Mover {
     /// Since when each workload has had fewer pods than before.
     short_since: BTreeMap<Workload, Instant>,
     prospects: Option<(Instant, Prospects)>,
-    /// When a node was last known to be on its way.
+    /// When something last happened that may give a Pending pod a place.
     last_hope: Option<Instant>,
     last_tick: Instant,
     /// The pods that will end with their node: the name of each, that of its node, and the request that deletes it.
@@ -121,6 +121,8 @@ impl Mover {
             moves: moves.clone(),
             options,
             pods: Watch::open(kube, [PODS.into()]).await?,
+            leaving: Vec::new(),
+            hidden: BTreeSet::new(),
             nodes: BTreeSet::new(),
             can_add_nodes: false,
             awaited: BTreeSet::new(),
@@ -157,41 +159,6 @@ impl Mover {
         self.kube.instances_under(pods.into_iter().filter(is_tied).collect()).await
     }
 
-    /// Takes over what a run that was killed had begun on any of the `leaving` instances, and notes on those of the
-    /// next `batch` what is about to be moved, in case this run is killed too.
-    pub async fn prepare(&mut self, leaving: &[String], batch: &[String]) -> Result<(), Error> {
-        let nodes = self.kube.nodes_of(leaving).await?;
-        self.catch_up()?;
-        let batch = batch.iter().map(String::as_str).collect();
-        let (fellows, mut notes) = (by_workload(self.pods.iter()), Vec::new());
-        for node in &nodes {
-            let noted =
-                node.metadata.annotations.get(MOVING).and_then(|note| serde_json::from_str(note).ok());
-            let noted: Vec<(Workload, usize)> = noted.unwrap_or_default();
-            for (workload, up) in &noted {
-                self.moves.ledger().debts.entry(workload.clone()).or_insert_with(|| Debt::inherited(*up));
-                self.awaited.insert(workload.clone());
-            }
-            if !node.is_among(&batch) {
-                continue;
-            }
-            let is_here = |pod: &&Pod| pod.is_up() && pod.spec.node_name == node.metadata.name;
-            let here = fellows.iter().filter(|(_, pods)| pods.iter().any(is_here));
-            let up = |workload, pods| self.moves.ledger().assess(workload, pods, &BTreeSet::new()).up;
-            let mut moving: BTreeMap<_, _> =
-                here.map(|(workload, pods)| (workload, up(workload, pods))).collect();
-            moving.extend(noted.iter().map(|(workload, up)| (workload, *up)));
-            if moving.len() > noted.len() {
-                let note = json!(Vec::from_iter(moving)).to_string();
-                notes
-                    .push((node.metadata.name.clone(), json!({"metadata": {"annotations": {MOVING: note}}})));
-            }
-        }
-        self.nodes =
-            nodes.into_iter().filter(|node| node.is_among(&batch)).map(|it| it.metadata.name).collect();
-        self.kube.patch_nodes(notes).await.map(drop)
-    }
-
     /// Drains the `batch` that was prepared, and waits until the evicted pods' successors are Ready. It never evicts the
     /// last Ready pod of a workload that had several.
     ///
@@ -204,6 +171,7 @@ impl Mover {
     ) -> Result<(), Error> {
         (self.can_add_nodes, self.prospects) = (can_add_nodes, None);
         self.troubled.clear();
+        self.hidden.clear();
         let (kube, targets, mut pods) = (self.kube.clone(), Targets::instances(batch), Vec::new());
         for _ in 0..TRIES {
             self.catch_up()?;

@@ -159,6 +159,7 @@ impl Mover {
             waiting = self.waiting();
             self.last_tick = Instant::now();
         }
+        self.step_out_of_the_spread(waiting.values().flatten().collect()).await?;
         for pods in waiting.values_mut() {
             let mut lost = Vec::new();
             for pod in pods.drain(..) {
@@ -191,7 +192,7 @@ impl Mover {
         if prospects.node_is_starting {
             self.last_hope = Some(Instant::now());
         } else if self.last_hope.is_some_and(|then| then.elapsed() < least) {
-            // The node has only just come.
+            // The scheduler has had no time to notice.
             return Ok(false);
         }
         Ok(patience(&pod.trouble, prospects, can_add_nodes).is_some_and(|patience| waited >= patience))
