@@ -8,12 +8,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import drain, modelled, offline, plan, tokens, wide
+from . import drain, modelled, offline, placement, plan, tokens, wide
 
 ROWS: dict[str, Callable[[], None]] = {
     "synth": offline.synth,
     "validate": offline.validate,
     "plan": plan.run,
+    "placement": placement.run,
     "drain": drain.run,
     "token": tokens.run,
     "create": modelled.create,

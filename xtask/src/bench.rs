@@ -8,9 +8,14 @@ use crate::{project, sandbox};
 pub fn run(rows: &[String]) -> Result<()> {
     sandbox::install()?;
     project::run(&mut project::cargo(&["build", "--release", "--workspace"]))?;
-    if rows.is_empty() || rows.iter().any(|row| row == "library") {
-        let example = ["build", "--release", "--package", "eksmith-core", "--example", "entry_points"];
-        project::run(&mut project::cargo(&example))?;
+    if rows.is_empty() || rows.iter().any(|row| row == "library" || row == "placement") {
+        project::run(&mut project::cargo(&[
+            "build",
+            "--release",
+            "--package",
+            "eksmith-core",
+            "--examples",
+        ]))?;
     }
     project::run(sandbox::python("bench").args(rows))
 }

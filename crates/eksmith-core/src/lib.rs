@@ -12,6 +12,7 @@ pub mod finding;
 pub mod import;
 pub mod model;
 mod parts;
+pub mod placement;
 pub mod plan;
 pub mod report;
 pub mod spec;

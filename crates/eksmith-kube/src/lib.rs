@@ -21,6 +21,7 @@ pub mod token;
 mod volumes;
 mod watch;
 pub mod wording;
+mod workloads;
 
 pub use autoscalers::{Autoscaler, AutoscalerKind};
 pub use aws_auth::RoleMapping;
@@ -33,3 +34,4 @@ pub use nodes::NodeInfo;
 pub use objects::{ObjectInfo, ObjectRef};
 pub use pod_trouble::{AwaitedPod, Trouble};
 pub use remaining_pod::{RemainingPod, StayReason};
+pub use workloads::Collection;

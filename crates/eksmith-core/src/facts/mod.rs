@@ -6,6 +6,7 @@ mod kubernetes;
 mod live;
 mod survey;
 mod table;
+pub mod workloads;
 
 pub use answers::*;
 pub use identity::Identity;
