@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// Each module may use only those before it.
-const MODULES: [&str; 15] = [
+const MODULES: [&str; 16] = [
     "suggest",
     "finding",
     "model",
@@ -11,6 +11,7 @@ const MODULES: [&str; 15] = [
     "cfn",
     "facts",
     "bootstrap",
+    "placement",
     "steps",
     "parts",
     "check",

@@ -23,5 +23,5 @@ pub use event::Event;
 pub use execute::{Options, await_settled, drain_groups, execute, uncordon_groups};
 pub use lease::{Holder, Lease};
 
-pub use review::{Review, carry_out, review_apply, review_destroy};
+pub use review::{DestroyOptions, Review, carry_out, review_apply, review_destroy, review_destroy_with};
 pub use whole_run::{ApplyOptions, Outcome, RunReport, Supervisor, Unattended, apply, apply_plan, destroy};

@@ -67,18 +67,33 @@ pub async fn review_apply(
     checked(&surveyor, desired.cluster(), facts, plan, findings, force).await
 }
 
+/// What the caller allows a destroy. Both matter only for an attached spec, whose groups are drained.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DestroyOptions {
+    /// Go ahead though running pods would have no place, or would lose what they depend on.
+    pub allow_disruption: bool,
+    /// Drains are [forced](Options::force).
+    pub force: bool,
+}
+
 /// What a destroy would do. It only reads, and needs nothing that the spec names to exist any more.
 pub async fn review_destroy(aws: &Aws, written: &Cluster) -> Result<Review> {
+    review_destroy_with(aws, written, DestroyOptions::default()).await
+}
+
+/// [`review_destroy`], for a destroy that is allowed more.
+pub async fn review_destroy_with(aws: &Aws, written: &Cluster, options: DestroyOptions) -> Result<Review> {
     let mut facts = match observe::live_in_account(aws, written).await? {
         Ok(live) => Facts { live, survey: Survey::default() },
         Err(refusal) => return Ok(Review::new(&Live::default(), None, vec![refusal])),
     };
     let surveyor = Surveyor::new(aws, &written.target);
     let (plan, findings) = surveyor.settle(&mut facts, |facts| plan::destroy(written, facts)).await?;
-    checked(&surveyor, written, facts, plan, findings, false).await
+    let plan = Plan { allow_disruption: options.allow_disruption, ..plan };
+    checked(&surveyor, written, facts, plan, findings, options.force).await
 }
 
-/// Holds a plan against the account, and notes in it the budgets that would block a drain.
+/// Holds a plan against the account, and notes in it what each drain would meet.
 async fn checked(
     surveyor: &Surveyor<'_>,
     cluster: &Cluster,
@@ -91,6 +106,7 @@ async fn checked(
         surveyor.settle(&mut facts, |facts| check::account(cluster, facts, &plan, force)).await?;
     for change in &mut plan.changes {
         change.blocking_budgets = checked.blocking_budgets.remove(&change.part).unwrap_or_default();
+        change.workloads = checked.impacts.remove(&change.part).unwrap_or_default();
     }
     let is_needed =
         |gone: &Finding| checked.findings.iter().any(|it| it.code == NOT_FOUND && it.message == gone.message);

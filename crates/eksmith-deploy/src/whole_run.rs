@@ -11,8 +11,8 @@ use tokio::time::timeout;
 
 use crate::lease::LeaseState;
 use crate::{
-    Aws, Error, Event, Holder, Lease, Options, Result, Review, await_settled, carry_out, review_apply,
-    review_destroy,
+    Aws, DestroyOptions, Error, Event, Holder, Lease, Options, Result, Review, await_settled, carry_out,
+    review_apply, review_destroy_with,
 };
 
 /// How long a run that is asked to stop may take to put things back.
@@ -104,10 +104,11 @@ pub async fn apply(
 pub async fn destroy(
     aws: &Aws,
     cluster: &Cluster,
-    options: Options,
+    options: DestroyOptions,
     supervisor: &mut impl Supervisor,
 ) -> Result<RunReport> {
-    review_and_run(aws, &cluster.target, || Box::pin(review_destroy(aws, cluster)), options, supervisor).await
+    let review = || Box::pin(review_destroy_with(aws, cluster, options));
+    review_and_run(aws, &cluster.target, review, Options { force: options.force }, supervisor).await
 }
 
 /// Asks the supervisor about a plan that was made earlier, and carries it out under the lease.

@@ -1,9 +1,8 @@
 //! What can go wrong in a cluster.
 
-use std::fmt::Display;
 use std::time::Duration;
 
-use crate::wording::{bracketed, brief};
+use crate::wording::{bracketed, brief, some};
 use crate::{AwaitedPod, RemainingPod};
 
 /// Why something could not be done in a cluster. Messages are whole, so no variant has a `source`.
@@ -142,13 +141,4 @@ pub(crate) fn allowed<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
 /// The innermost cause, which is the one that says what happened.
 pub(crate) fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-fn some(items: &[impl Display]) -> String {
-    const SHOWN: usize = 10;
-    let mut words: Vec<_> = items.iter().take(SHOWN).map(ToString::to_string).collect();
-    if items.len() > SHOWN {
-        words.push(format!("and {} more", items.len() - SHOWN));
-    }
-    words.join(", ")
 }

@@ -14,3 +14,13 @@ pub fn brief(duration: Duration) -> String {
 pub fn bracketed(request_id: &Option<impl Display>) -> String {
     request_id.as_ref().map(|id| format!(" [request id {id}]")).unwrap_or_default()
 }
+
+/// Names in running text, cut short when there are many.
+pub fn some(items: &[impl Display]) -> String {
+    const SHOWN: usize = 10;
+    let mut words: Vec<_> = items.iter().take(SHOWN).map(ToString::to_string).collect();
+    if items.len() > SHOWN {
+        words.push(format!("and {} more", items.len() - SHOWN));
+    }
+    words.join(", ")
+}

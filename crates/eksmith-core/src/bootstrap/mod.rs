@@ -18,6 +18,7 @@ mod quote;
 mod user_data;
 mod windows;
 
+pub(crate) use pods::default_max_pods;
 pub use pods::max_pods;
 pub use user_data::{Piece, UserData};
 

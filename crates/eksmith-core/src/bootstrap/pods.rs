@@ -57,6 +57,11 @@ pub fn max_pods(cluster: &Cluster, group: &NodeGroup) -> Option<u32> {
     known.map(|hardware| cni.capacity(hardware).min(ceiling(hardware))).min()
 }
 
+/// The limit that an image works out for itself.
+pub(crate) fn default_max_pods(hardware: Hardware) -> u32 {
+    Cni::default().capacity(hardware)
+}
+
 /// Each setting by which the user limits pods, with its value if that is a number.
 fn written(group: &NodeGroup) -> impl Iterator<Item = (&'static str, Option<u32>)> {
     let setting = |section: &str, key: &str| group.bootstrap.settings.get(section)?.get(key);

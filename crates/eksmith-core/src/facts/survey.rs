@@ -115,6 +115,8 @@ pub struct Survey {
     pub budgets: Table<(), Vec<Budget>>,
     /// The autoscalers that run in the cluster.
     pub autoscalers: Table<(), Vec<RunningAutoscaler>>,
+    /// Every node and pod, which on a large cluster takes a while.
+    pub workloads: Table<(), super::workloads::Workloads>,
     /// The names of an Auto Scaling group's lifecycle hooks, by the group's name.
     pub lifecycle_hooks: Table<String, BTreeSet<String>>,
     /// Whether a stack has termination protection, by the stack's id.

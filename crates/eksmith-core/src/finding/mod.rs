@@ -52,6 +52,7 @@ pub mod change;
 pub mod offline;
 pub mod reading;
 pub mod synth;
+pub mod workloads;
 
 /// Every code, under the heading of when it is found.
 pub const SECTIONS: &[(&str, &[&Code])] = &[
@@ -61,6 +62,7 @@ pub const SECTIONS: &[(&str, &[&Code])] = &[
     ("Making templates", synth::ALL),
     ("Checking the account", account::ALL),
     ("Changing a live cluster", change::ALL),
+    ("Moving running pods", workloads::ALL),
 ];
 
 /// The way from the top of the spec to one setting. An item of a list is named by its index or by its text.

@@ -119,9 +119,11 @@ pub fn account(cluster: &Cluster, facts: &Facts, plan: &Plan, force: bool) -> Ch
         checks.addons();
         checks.function();
         checks.upgrade();
+        checks.addons_in_use();
     }
     if checks.kubernetes_is_open() {
         checks.budgets();
+        checks.placement();
         checks.other_autoscalers();
         checks.karpenter_in_use();
     }

@@ -26,6 +26,7 @@ pub mod roles;
 #[cfg(test)]
 pub mod tests;
 mod unit;
+mod workloads;
 
 pub use access::aws_auth::{RoleMapping, role_mappings};
 pub use checking::account::Checked;

@@ -120,7 +120,9 @@ impl Loaded {
             let span = self.locate(&finding);
             let keys = &finding.path.0;
             let owner = keys.get(1).filter(|_| keys[0] == "nodeGroups").cloned();
-            let is_first = *first_owner.entry((finding.code.id, span)).or_insert(owner.clone()) == owner;
+            let is_first = *first_owner.entry((finding.code.id, span)).or_insert(owner.clone()) == owner
+                // Each of these names other pods, whatever line it points at.
+                || crate::finding::workloads::ALL.contains(&finding.code);
             if (is_first || span.is_none()) && seen.insert((finding.code.id, span, finding.message.clone())) {
                 placed.push((span, finding));
             }

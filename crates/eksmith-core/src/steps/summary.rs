@@ -1,6 +1,6 @@
 //! A plan in an operator's terms.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,12 +27,45 @@ pub struct Change {
     pub notes: Vec<String>,
     /// Disruption budgets, as `namespace/name`, that would block the drain as things stand.
     pub blocking_budgets: Vec<String>,
+    /// What it means for the workloads that run now.
+    #[serde(default, skip_serializing_if = "Impact::is_empty")]
+    pub workloads: Impact,
+}
+
+/// The workloads that a change touches, each written as `deployment shop/web`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Impact(pub BTreeMap<Consequence, BTreeSet<String>>);
+
+impl Impact {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// One thing that a drain means for a workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Consequence {
+    /// Its pods are evicted.
+    Moves,
+    /// Its pods are in a group that shrinks, and it is not known yet which nodes go.
+    MayMove,
+    /// It has one running replica, and so is down until the next is Ready.
+    Pauses,
+    /// It keeps data in an emptyDir, hostPath or local volume.
+    LosesLocalData,
+    /// It is a pod that nothing would make again.
+    HasNoController,
+    /// Kubernetes refuses to evict its pods.
+    HasSeveralBudgets,
+    /// Its pods can return to a node that EKS's own update is draining.
+    ToleratesEveryTaint,
 }
 
 impl Change {
     pub(crate) fn new(part: Part, effect: Effect) -> Self {
-        let (settings, drift, notes, blocking_budgets) = Default::default();
-        Self { part, effect, nodes: 0, drains: 0, settings, drift, notes, blocking_budgets }
+        let (settings, drift, notes, blocking_budgets, workloads) = Default::default();
+        Self { part, effect, nodes: 0, drains: 0, settings, drift, notes, blocking_budgets, workloads }
     }
 
     pub(crate) fn note(&mut self, note: String) {

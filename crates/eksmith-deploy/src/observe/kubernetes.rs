@@ -1,10 +1,12 @@
 //! The survey's questions to the Kubernetes API.
 
 use eksmith_core::cfn::names;
+use eksmith_core::facts::workloads::Workloads;
 use eksmith_core::facts::{Budget, KubeFacts, LiveCluster, LiveNode, ObjectId, Reach, RunningAutoscaler};
 use eksmith_core::model::{Target, Version};
-use eksmith_kube::{AutoscalerKind, Kube};
+use eksmith_kube::{AutoscalerKind, Collection, Kube};
 use futures::try_join;
+use serde::de::IgnoredAny;
 
 use crate::{Error, Result};
 
@@ -54,6 +56,28 @@ pub(super) async fn probe(kube: Result<Kube>) -> Result<Reach> {
         Err(error) if error.is_denied() => Ok(Reach::Denied(error.to_string())),
         Err(error) => Err(error.into()),
     }
+}
+
+pub(super) async fn workloads(kube: Result<Kube>) -> Result<Workloads> {
+    let kube = kube?;
+    let (nodes, pods, daemon_sets, volumes, budgets, namespaces, node_pools) = try_join!(
+        kube.all(Collection::Nodes),
+        kube.all(Collection::Pods),
+        kube.all(Collection::DaemonSets),
+        kube.all(Collection::Volumes),
+        kube.all(Collection::Budgets),
+        kube.all(Collection::Namespaces),
+        kube.all::<IgnoredAny>(Collection::NodePools),
+    )?;
+    Ok(Workloads {
+        nodes,
+        pods,
+        daemon_sets,
+        volumes,
+        budgets,
+        namespaces,
+        has_node_pools: !node_pools.is_empty(),
+    })
 }
 
 pub(super) async fn budgets(kube: Result<Kube>) -> Result<Vec<Budget>> {

@@ -101,6 +101,7 @@ fn questions<'a>(surveyor: &'a Surveyor, live: &'a Live, survey: &'a mut Survey)
         autoscalers,
         lifecycle_hooks,
         stack_protection,
+        workloads,
     } = survey;
     let Surveyor { aws, target, .. } = *surveyor;
     let (cluster, kube) = (&target.name, move || surveyor.kube(live));
@@ -160,6 +161,7 @@ fn questions<'a>(surveyor: &'a Surveyor, live: &'a Live, survey: &'a mut Survey)
         each(stack_protection, move |id| async move {
             Ok(aws.view_stack(&id).await?.is_some_and(|stack| stack.protected))
         }),
+        each(workloads, move |()| kubernetes::workloads(kube())),
     ]
 }
 

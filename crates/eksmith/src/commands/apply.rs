@@ -28,7 +28,7 @@ pub struct Apply {
     yes: bool,
     /// Do what `plan --out` saved, unless the cluster has changed since
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    #[arg(conflicts_with_all = ["files", "only", "refresh_images", "allow_lock_out"])]
+    #[arg(conflicts_with_all = ["files", "only", "refresh_images", "allow_lock_out", "allow_disruption"])]
     plan: Option<PathBuf>,
     #[command(flatten)]
     scope: Scope,

@@ -1,5 +1,5 @@
 use clap::Args;
-use eksmith_deploy::{Options, destroy};
+use eksmith_deploy::{DestroyOptions, destroy};
 
 use crate::confirm::Question;
 use crate::failure::Failure;
@@ -26,6 +26,9 @@ pub struct Destroy {
     /// drain's time is up
     #[arg(long)]
     force: bool,
+    /// With `attach`: go ahead though running pods would have no place, or would lose what they depend on
+    #[arg(long)]
+    allow_disruption: bool,
     #[command(flatten)]
     aws: AwsArgs,
 }
@@ -43,7 +46,8 @@ impl Destroy {
         online::block_on(async {
             let aws = self.aws.connect(&cluster.target.region).await;
             let mut terminal = Terminal::new(Some(&loaded), question);
-            let ended = destroy(&aws, &cluster, Options { force: self.force }, &mut terminal).await;
+            let options = DestroyOptions { allow_disruption: self.allow_disruption, force: self.force };
+            let ended = destroy(&aws, &cluster, options, &mut terminal).await;
             terminal.conclude(ended, "Destroyed")
         })
     }

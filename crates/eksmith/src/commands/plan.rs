@@ -34,7 +34,7 @@ pub struct Plan {
     format: Format,
     #[command(flatten)]
     scope: Scope,
-    /// Upgrade in spite of EKS's insights
+    /// Plan as for `apply --force`: in spite of EKS's insights, and of pods that would stop a drain
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -61,6 +61,9 @@ pub struct Scope {
     /// Allow an edit that takes away your own admin access, or the last admin's
     #[arg(long)]
     allow_lock_out: bool,
+    /// Allow an edit that leaves running pods with no place, or removes what they depend on
+    #[arg(long)]
+    allow_disruption: bool,
 }
 
 impl Scope {
@@ -73,7 +76,7 @@ impl Scope {
             only,
             refresh_images: self.refresh_images,
             allow_lock_out: self.allow_lock_out,
-            ..Options::default()
+            allow_disruption: self.allow_disruption,
         })
     }
 }

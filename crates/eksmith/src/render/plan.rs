@@ -1,10 +1,11 @@
 //! A plan for people, for a pull request, and for scripts.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 use eksmith_core::cfn::{Kind, Part};
-use eksmith_core::plan::{Change, Effect, Plan, SettingChange};
+use eksmith_core::plan::{Change, Consequence, Effect, Plan, SettingChange};
 use serde_json::{Value, json};
 
 use super::{ERROR, GOOD, counted, harmless};
@@ -66,6 +67,19 @@ fn action(change: &Change) -> String {
     }
 }
 
+fn consequence_line(consequence: Consequence, workloads: &BTreeSet<String>) -> String {
+    let words = match consequence {
+        Consequence::Moves => "moves",
+        Consequence::MayMove => "may move",
+        Consequence::Pauses => "pauses, having one replica",
+        Consequence::LosesLocalData => "loses data kept on the node",
+        Consequence::HasNoController => "has no controller",
+        Consequence::HasSeveralBudgets => "has several disruption budgets",
+        Consequence::ToleratesEveryTaint => "tolerates every taint, which can fail EKS's update",
+    };
+    format!("{words}: {}", eksmith_kube::wording::some(&Vec::from_iter(workloads)))
+}
+
 fn details(change: &Change) -> Vec<String> {
     let setting = |SettingChange { key, from, to }: &SettingChange| {
         let [from, to] = [from, to].map(|value| value.as_deref().unwrap_or("(none)"));
@@ -76,7 +90,9 @@ fn details(change: &Change) -> Vec<String> {
     let lines = lines.chain(change.notes.iter().cloned());
     let budgets =
         change.blocking_budgets.iter().map(|budget| format!("budget {budget} would block the drain"));
-    lines.chain(budgets).map(|line| harmless(&line)).collect()
+    let workloads =
+        change.workloads.0.iter().map(|(consequence, names)| consequence_line(*consequence, names));
+    lines.chain(workloads).chain(budgets).map(|line| harmless(&line)).collect()
 }
 
 fn rows(plan: &Plan) -> Vec<Row> {

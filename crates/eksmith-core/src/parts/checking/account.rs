@@ -15,7 +15,7 @@ use crate::finding::account::{CHECK_SKIPPED, NOT_FOUND};
 use crate::finding::{Code, Finding, KeyPath};
 use crate::model::Cluster;
 use crate::parts::Situation;
-use crate::steps::{Action, Change, Deployment, Effect, Plan, Step};
+use crate::steps::{Action, Change, Deployment, Effect, Impact, Plan, Step};
 
 /// What the checks conclude from the answers so far.
 #[derive(Debug, Default)]
@@ -24,6 +24,8 @@ pub struct Checked {
     pub findings: Vec<Finding>,
     /// For each group that is drained, the budgets that would block it.
     pub blocking_budgets: BTreeMap<Part, Vec<String>>,
+    /// For each group that is drained, what that means for the workloads on it.
+    pub impacts: BTreeMap<Part, Impact>,
 }
 
 /// Each part's folder adds its checks to this.

@@ -60,6 +60,7 @@ fn plan_of(case: &Case, changes: &[(&str, Effect, &str)]) -> Plan {
         drift: Vec::new(),
         notes: Vec::new(),
         blocking_budgets: Vec::new(),
+        workloads: Default::default(),
     });
     let (target, account, basis) = (case.cluster.target.clone(), String::new(), String::new());
     Plan {
