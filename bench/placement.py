@@ -17,7 +17,9 @@ def run() -> None:
     rows, slowest, largest = [], 0.0, 0.0
     for nodes, pods, replicas in CLUSTERS:
         with scratch({"PATH": os.defpath}) as shell:
-            costs = [shell.once(RELEASE / "examples/placement", *map(str, (nodes, pods, replicas))) for _ in range(RUNS)]
+            costs = [
+                shell.once(RELEASE / "examples/placement", *map(str, (nodes, pods, replicas))) for _ in range(RUNS)
+            ]
         results = [json.loads(cost.output) for cost in costs]
         expect(results[0]["moves"] > pods / 2, "most pods to move")
         expect(["age=old" in reason for reason in results[0]["refused"]] == [True], "one refusal, for the lost label")
@@ -27,6 +29,4 @@ def run() -> None:
         sizes = [f"{count:,}" for count in (nodes, pods, pods // replicas)]
         rows.append([*sizes, report.seconds(reading), report.seconds(checking), f"{megabytes:.0f} MB"])
     report.table(["Nodes", "Pods", "Workloads", "Parsing", "Check", "Memory"], rows)
-    report.target(
-        "under 1 s and 200 MB", f"{report.seconds(slowest)}, {largest:.0f} MB", slowest < 1 and largest < 200
-    )
+    report.target("under 1 s and 200 MB", f"{report.seconds(slowest)}, {largest:.0f} MB", slowest < 1 and largest < 200)

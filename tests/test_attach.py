@@ -97,12 +97,13 @@ def test_two_files_on_one_cluster_keep_to_their_own(sandbox, their_cluster, tmp_
     workloads.deploy("jobs", 1, min_available=1, pod_spec={"nodeSelector": {"team": "data"}})
     workloads.await_ready("jobs")
     [pod] = workloads.pods("jobs")
-    assert "jobs" in data.run("destroy", "--yes", status=1).stderr
+    assert "no-place-for-pods" in data.refusal("destroy", "--yes")
+    assert "jobs" in data.run("destroy", "--yes", "--allow-disruption", status=1).stderr
     assert [each["metadata"]["uid"] for each in workloads.pods("jobs")] == [pod["metadata"]["uid"]]
     workloads.api.call("DELETE", "/apis/policy/v1/namespaces/default/poddisruptionbudgets/jobs")
 
     # The first file made the role's access entry, the OIDC provider and the Pod Identity agent, which both use.
-    data.destroy()
+    data.run("destroy", "--yes", "--allow-disruption")
     assert (objects(), teams(web), web.changes()) == (of_web, ["web", "web"], {})
     assert web.instance_ids("workers") | web.instance_ids("own") == nodes_of_web
     assert role in web.aws("eks").list_access_entries(clusterName="common")["accessEntries"]

@@ -145,7 +145,7 @@ def test_a_new_taint_and_too_few_nodes_to_keep_apart_are_refused(shop, kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_pods_that_do_not_run_block_nothing_and_others_may_change_group(shop, kind):
     shop.start(kind)
-    shop.deploy("free", 2, selector={}, spread_over=HOSTNAME)
+    shop.deploy("free", 2, selector={})
     shop.pods.deploy("waits", 1, selector={"pool": "none"})
     shop.pods.deploy("crashes", 1, selector=POOL, start="crash")
     wait_until(lambda: any(pod["spec"].get("nodeName") for pod in shop.pods.pods("crashes")), "a node for the pod")
@@ -205,6 +205,12 @@ def test_the_plan_says_what_moves_pauses_and_loses_data(shop):
     assert web in project.edit(shop.spec(size=shop.sized(1))).changes()["group/web"]["workloads"]["mayMove"]
 
 
+def test_pods_are_read_only_for_a_plan_that_drains(shop):
+    shop.start("managed", 1)
+    for edit, drains in ({}, False), ({"size": shop.sized(2)}, False), (NEW_NODES, True):
+        assert ("/api/v1/pods" in shop.project.edit(shop.spec(**edit)).run("plan", "-v").stderr) == drains
+
+
 def test_a_roll_by_eks_names_the_pods_that_tolerate_every_taint(shop):
     shop.start("managed", 1, update={"strategy": "eks"})
     shop.deploy("agent", 1, tolerations=[{"operator": "Exists"}])
@@ -230,8 +236,10 @@ def test_a_file_that_has_lost_its_groups_and_addons_is_refused(shop, kind):
     said = shop.project.refused("{nodeGroups: null, addons: null}")
     assert f"no nodes left for deployment {shop.namespace}/db" in said
     assert f"without a driver: {shop.namespace}/db" in said
-    emptied = {name: {"type": kind, "size": {"min": 0, "desired": 0}, "autoscale": True} for name in ("a", "b")}
-    assert "no nodes left" in shop.project.refused(json.dumps({"nodeGroups": emptied}))
+    # The autoscaler that could grow `spare` would have no node to run on.
+    empty = {"size": {"min": 0, "desired": 0, "max": 4}}
+    groups = {"system": empty, "web": shop.group | empty, "spare": empty | {"autoscale": True, "labels": POOL}}
+    assert "no nodes left" in shop.project.refused(json.dumps({"nodeGroups": groups}))
 
 
 @pytest.mark.parametrize("addon", ["coredns", "kube-proxy", "vpc-cni"])
@@ -254,8 +262,8 @@ def test_an_attached_spec_is_destroyed_only_if_its_pods_have_a_place(shop, tmp_p
     group = {"labels": POOL, "size": {"min": 1}}
     guest.apply(json.dumps({"version": None, "attach": {"owner": "guest"}, "nodeGroups": {"web": group}}))
     shop.deploy("web", 1)
-    guest.sandbox.reset_calls()
-    assert "nodeSelector `pool=web`" in guest.run("destroy", "--yes", status=2).stderr
-    assert guest.writes() == []
-    guest.run("destroy", "--yes", "--allow-disruption")
+    try:
+        assert "nodeSelector `pool=web`" in guest.refusal("destroy", "--yes")
+    finally:
+        guest.run("destroy", "--yes", "--allow-disruption")
     wait_until(lambda: any(shop.pods.pending().values()), "the pod to be left without a node")

@@ -10,7 +10,7 @@ use tokio::spawn;
 
 fn whole_runs(aws: &'static Aws, cluster: &'static Cluster, plan: &'static Plan) {
     spawn(async { apply(aws, cluster, &ApplyOptions::default(), &mut Unattended).await });
-    spawn(async { destroy(aws, cluster, Options::default(), &mut Unattended).await });
+    spawn(async { destroy(aws, cluster, Default::default(), &mut Unattended).await });
     spawn(async { apply_plan(aws, plan, Options::default(), &mut Unattended).await });
 }
 

@@ -24,7 +24,10 @@ impl<'a> AccountChecks<'a> {
         let workloads = self.ask(&self.facts.survey.workloads, (), &at).filter(|_| has_autoscalers)?;
         let mut afterwards = self.afterwards(workloads, &at);
         let mut outcome = placement::check(workloads, &afterwards.room);
-        let loses_all_nodes = afterwards.nodes == 0 && !self.has_auto_mode(workloads);
+        // An autoscaler can start from no nodes only if it runs on Fargate.
+        let Room { fargate, pools, .. } = &afterwards.room;
+        let may_regrow = !fargate.is_empty() && pools.iter().any(|pool| pool.most > 0);
+        let loses_all_nodes = afterwards.nodes == 0 && !may_regrow && !self.has_auto_mode(workloads);
         if (loses_all_nodes || !outcome.stranded.is_empty()) && self.has_other_fargate_profiles(&at) {
             afterwards.room.fargate.push(FargateSelector { namespace: "*".into(), labels: BTreeMap::new() });
             outcome = placement::check(workloads, &afterwards.room);
@@ -54,7 +57,7 @@ impl<'a> AccountChecks<'a> {
         profiles.any(|(_, tags)| tags.get(names::OWNER_TAG) != Some(&owner))
     }
 
-    /// An autoscaler is no way out here, since it needs a node to run on. Says whether any pod is affected.
+    /// Reports the loss of the cluster's last nodes, and says whether any pod is affected.
     fn last_nodes(&mut self, workloads: &Workloads, afterwards: &Afterwards, at: &KeyPath) -> bool {
         let running = workloads.pods.iter().filter(|pod| pod.state == PodState::Ready);
         let ended = running.filter(|pod| {
