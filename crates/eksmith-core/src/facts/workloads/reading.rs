@@ -27,7 +27,10 @@ objects! {
         owner_references: Vec<Owner>,
         deletion_timestamp: Option<IgnoredAny>,
     }
-    Annotations { #[serde(rename = "kubernetes.io/config.mirror")] mirror: Option<IgnoredAny> }
+    Annotations {
+        #[serde(rename = "kubernetes.io/config.mirror")] mirror: Option<IgnoredAny>,
+        #[serde(rename = "eksmith.io/hidden-labels")] hidden_labels: String,
+    }
     Owner { kind: String, name: String, controller: bool }
     Status { phase: String, conditions: Vec<Condition>, allocatable: Pairs }
     Condition { r#type: String, status: String }
@@ -122,10 +125,13 @@ impl From<Node> for super::Node {
     fn from(Node { metadata, spec, status }: Node) -> Self {
         let last_of_id = spec.provider_id.strip_prefix("aws://").and_then(|id| id.rsplit('/').next());
         let taint = |NodeTaint { key, value, effect }| Some(Taint { key, value, effect: effect? });
+        // A drain that was cut off may have taken labels off the node, which gets them back if it stays.
+        let mut labels: Pairs = serde_json::from_str(&metadata.annotations.hidden_labels).unwrap_or_default();
+        labels.extend(metadata.labels);
         Self {
             name: metadata.name,
             instance_id: last_of_id.filter(|id| id.starts_with("i-")).map(String::from),
-            labels: metadata.labels,
+            labels,
             taints: spec.taints.into_iter().filter_map(taint).collect(),
             allocatable: amounts(&status.allocatable).collect(),
             ready: status.is_ready(),

@@ -78,6 +78,15 @@ fn a_cordoned_node_is_no_room_unless_it_is_reopened() {
 }
 
 #[test]
+fn a_label_that_a_drain_has_hidden_still_counts() {
+    let mut world = World::new(&[], &["a1"]).run_with_volume("db", "a1", ZONE, "a");
+    let annotations = json!({"eksmith.io/hidden-labels": json!({ZONE: "a"}).to_string()});
+    let node = json!({"metadata": {"name": "a2", "annotations": annotations}});
+    world.workloads.nodes.push(from_value(node).unwrap());
+    world.passes();
+}
+
+#[test]
 fn only_a_no_execute_taint_moves_the_pods_of_a_node_that_stays() {
     let tainted = |effect| {
         let mut world = World::new(&["a1"], &[]).run("web", &["a1"], "");
