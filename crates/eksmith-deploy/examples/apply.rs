@@ -7,7 +7,7 @@ use std::error::Error;
 use eksmith_core::finding::Finding;
 use eksmith_core::plan::Plan;
 use eksmith_core::spec;
-use eksmith_deploy::{ApplyOptions, Aws, Event, Options, Supervisor, apply, destroy};
+use eksmith_deploy::{ApplyOptions, Aws, DestroyOptions, Event, Supervisor, apply, destroy};
 
 struct Printer {
     dry_run: bool,
@@ -36,7 +36,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let aws = Aws::connect(&cluster.target.region, None).await;
     let mut printer = Printer { dry_run: has_flag("--dry-run") };
     let report = if has_flag("--destroy") {
-        destroy(&aws, &cluster, Options::default(), &mut printer).await?
+        destroy(&aws, &cluster, DestroyOptions::default(), &mut printer).await?
     } else {
         apply(&aws, &cluster, &ApplyOptions::default(), &mut printer).await?
     };
