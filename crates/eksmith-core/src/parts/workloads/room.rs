@@ -43,10 +43,10 @@ impl<'a> AccountChecks<'a> {
         let observed = self.observed(&generations);
         let ours = names::owner_id(&self.cluster.target);
         let autoscalers = self.ask(&self.facts.survey.autoscalers, (), at).into_iter().flatten();
-        let owners = Vec::from_iter(
-            autoscalers.filter(|it| !it.is_karpenter).map(|it| it.labels.get(names::OWNER_LABEL)),
-        );
-        let has_other_autoscaler = owners.iter().any(|owner| *owner != Some(&ours));
+        // Ours sizes only the groups that say `autoscale`.
+        let has_other_autoscaler = autoscalers
+            .filter(|it| !it.is_karpenter)
+            .any(|it| it.labels.get(names::OWNER_LABEL) != Some(&ours));
 
         let mut afterwards = Afterwards::default();
         for generation in &generations {
@@ -82,12 +82,12 @@ impl<'a> AccountChecks<'a> {
         if self.has_auto_mode(workloads) || self.has_karpenter() || workloads.has_node_pools {
             room.pools.push(without_limit(new_nodes::made_to_order()));
         }
-        // A Cluster Autoscaler may grow groups that this spec knows nothing of, even from no nodes.
+        // Someone else's Cluster Autoscaler may grow groups that this spec knows nothing of, even from no nodes.
         let known: usize = generations.iter().map(|generation| generation.nodes.len()).sum();
         let has_other_groups = self.cluster.target.attach.is_some()
             || !self.facts.live.other_owners.is_empty()
             || workloads.nodes.iter().filter(|node| node.instance_id.is_some()).count() > known;
-        if !owners.is_empty() && has_other_groups {
+        if has_other_autoscaler && has_other_groups {
             room.pools.push(without_limit(new_nodes::of_any_kind()));
         }
         afterwards
