@@ -16,6 +16,7 @@ from harness.programs import start
 
 READ = ["get", "list", "watch"]
 RIGHTS = {"nodes": [*READ, "patch"], "pods": READ, "pods/eviction": ["create"], "poddisruptionbudgets": READ}
+RIGHTS |= {"services": ["list"], "targetgroupbindings": ["list"]}
 COMPLETE, HEARTBEAT = "CompleteLifecycleAction", "RecordLifecycleActionHeartbeat"
 
 
@@ -135,6 +136,21 @@ def test_the_action_is_completed_after_the_drain_and_a_second_delivery_is_harmle
     assert (aws.calls, aws.left_at_completion, web.lowest) == ([COMPLETE], 0, 2)
     aws.invoke(termination())
     assert (aws.calls, aws.handed_over) == ([COMPLETE] * 2, [])
+
+
+@pytest.mark.parametrize(("targets", "waits"), [("instance", True), ("ip", False)])
+def test_a_node_that_may_be_a_load_balancers_target_is_excluded_and_waited_for(aws, targets, waits):
+    scene, services = aws.scene, f"/api/v1/namespaces/{aws.scene.namespace}/services"
+    annotations = {"service.beta.kubernetes.io/aws-load-balancer-nlb-target-type": targets}
+    spec = {"type": "LoadBalancer", "ports": [{"port": 80}]}
+    scene.api.call("POST", services, {"metadata": {"name": "web", "annotations": annotations}, "spec": spec})
+    try:
+        aws.invoke(termination(), seconds=4)
+    finally:
+        scene.api.call("DELETE", f"{services}/web")
+    [node] = scene.nodes()
+    assert ("node.kubernetes.io/exclude-from-external-load-balancers" in node["metadata"]["labels"]) == waits
+    assert (aws.action_is_active, len(aws.handed_over)) == (waits, int(waits))
 
 
 def test_an_instance_that_never_joined_is_let_go(aws):

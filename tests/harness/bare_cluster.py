@@ -109,7 +109,7 @@ class Scene(Workloads):
         """Lets an access key in, with these RBAC rights and no others."""
         rbac, metadata = "/apis/rbac.authorization.k8s.io/v1", {"name": key}
         rules = [
-            {"apiGroups": ["", "policy"], "resources": [resource], "verbs": verbs}
+            {"apiGroups": ["", "policy", "elbv2.k8s.aws", "eks.amazonaws.com"], "resources": [resource], "verbs": verbs}
             for resource, verbs in verbs_by_resource.items()
         ]
         binding = {"roleRef": {"kind": "ClusterRole", "name": key}, "subjects": [{"kind": "Group", "name": key}]}

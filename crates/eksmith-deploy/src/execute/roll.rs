@@ -41,6 +41,10 @@ impl<'a> Task<'a> {
         let live = self.ready_to_grow(to, |_| false).await?;
         let mut supply = Supply::in_place(self, to, live, size, update).taking_over(nodes);
         let outcome = async {
+            // What a killed run has paused goes back into service if this one fails.
+            for (group, live) in old.iter().filter(|(_, live)| live.is_paused()) {
+                self.pause(group, live, &[]).await?;
+            }
             if old.iter().any(|(_, live)| !live.instances.is_empty()) {
                 supply.prove_one().await?;
             }

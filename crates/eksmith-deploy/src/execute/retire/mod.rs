@@ -81,7 +81,7 @@ impl<'a> Retirement<'a> {
         if let Err(cause) = &outcome {
             if let Err(error) = self.kube.unmark(&leaving).await {
                 self.task.warn(format!("{} may still be cordoned: {error}", leaving.join(", ")));
-            } else if *cause != Error::Interrupted {
+            } else if matches!(cause, Error::Kubernetes(eksmith_kube::Error::SuccessorsNotReady { .. })) {
                 // The failure is what the user needs to hear of, and this can only soften it.
                 let _ = self.mover.send_back(&leaving).await;
             }
@@ -108,13 +108,21 @@ impl<'a> Retirement<'a> {
         let task = self.task;
         self.refresh().await?;
         let in_groups = self.groups.iter().flat_map(|(_, live)| &live.instances).count() as u32;
-        let batch = self.update.batch.of(supply.as_ref().map_or(in_groups, |supply| supply.old_size()));
+        let mut batch = self.update.batch.of(supply.as_ref().map_or(in_groups, |supply| supply.old_size()));
         for (group, live) in &self.groups {
             // Rebalancing would end serving nodes of its own choosing.
             task.pause(group, live, &["AZRebalance"]).await?;
         }
         self.kube.mark_as_leaving(&left).await?;
         self.progress = (0, left.len());
+        // A whole group that holds no pod has nothing that batches would protect.
+        let is_removal = supply.is_none() && self.groups.iter().all(|(_, live)| live.is_frozen());
+        if is_removal
+            && self.update.pause.is_zero()
+            && self.occupied().await?.is_disjoint(&BTreeSet::from_iter(left.clone()))
+        {
+            batch = in_groups.max(1);
+        }
         while !left.is_empty() {
             let is_first = self.progress.0 == 0;
             let pause = if is_first { Duration::ZERO } else { self.update.pause };
