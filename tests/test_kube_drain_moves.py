@@ -3,7 +3,7 @@
 import pytest
 
 from eksmith_sandbox.kube.workloads import wait_until
-from stay_up.nodes import HOSTNAME, instance_of, name_of
+from stay_up.nodes import HOSTNAME, ZONE, instance_of, name_of
 from stay_up.shop import ROLL, shared_cluster, shop_on, sized
 
 IMPATIENT = {"update": {"readyTimeout": "4s"}}
@@ -44,10 +44,8 @@ def test_a_roll_adds_a_node_early_if_the_successors_need_it(shop):
     shop.patch(first, {"spec": {"unschedulable": True}})
     shop.deploy("web", 2, requests={"cpu": "1500m"})
     shop.patch(first, {"spec": {"unschedulable": False}})
-    [spare] = [node for node in shop.nodes() if name_of(node) == name_of(first)]
-    # So that it goes last, as the only node of a zone that a pod needs.
-    zone = {"topology.kubernetes.io/zone": spare["metadata"]["labels"]["topology.kubernetes.io/zone"]}
-    shop.deploy("tied", 1, selector=shop.pool | zone)
+    # This keeps the other node for last, so the first batch needs two new nodes.
+    shop.deploy("tied", 1, selector=shop.pool | {ZONE: first["metadata"]["labels"][ZONE]})
     with shop.keeps_ready(web=1, tied=0):
         shop.edit(instanceTypes=["m5.large"]).apply()
     assert len(shop.serving() - old) == len(shop.nodes()) == 2
@@ -84,7 +82,9 @@ def test_a_node_ends_with_a_returning_pod_that_can_be_spared(shop):
     old = shop.start(1)
     [node] = shop.nodes()
     here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name_of(node)]}]}
-    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": here}]}}
+    affinity = {
+        "nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": here}]}
+    }
     shop.deploy("operator", 1, tolerations=[{"operator": "Exists"}], affinity=affinity)
     with shop.keeps_ready(operator=0):
         said = shop.edit(ROLL).run("apply", "--yes").stderr

@@ -92,7 +92,7 @@ def test_a_roll_that_is_taken_up_again_keeps_what_an_autoscaler_added(shop):
     stall(shop, ROLL)
     shop.grow(5, generation=0)
     with shop.keeps_ready(web=1):
-        shop.edit(ROLL, update={"batch": 2}).apply()
+        shop.edit(ROLL, update={"batch": 5}).apply()
         # One more may be left from the roll that stopped, for the autoscaler to take away.
         assert len(shop.serving()) in (5, 6)
 

@@ -9,9 +9,9 @@ pub use super::hash::{derived, digest};
 pub const OWNER_TAG: &str = "eksmith:owner";
 /// On every stack: which [`Part`] it holds.
 pub const PART_TAG: &str = "eksmith:part";
-/// On an Auto Scaling group while eksmith has suspended some of its processes: their names.
+/// On an Auto Scaling group while eksmith may have marked its nodes: the processes that it has suspended.
 pub const PAUSED_TAG: &str = "eksmith:paused";
-/// On an Auto Scaling group while it is rolled: the size to return to.
+/// On an Auto Scaling group while it is rolled: the size to return to, and how many nodes it has added.
 pub const ROLLING_TAG: &str = "eksmith:rolling";
 /// On Kubernetes objects: [`owner_id`].
 pub const OWNER_LABEL: &str = "eksmith.io/owner";

@@ -421,10 +421,15 @@ impl Strategy {
 }
 
 impl Batch {
-    /// How many of a group's `desired` nodes are spare ones of a roll that stopped at the size `recorded`. A roll adds
-    /// one batch at most, so a larger size is an autoscaler's, and all of it stays.
-    pub fn spare(self, recorded: u32, desired: u32) -> u32 {
-        Some(desired.saturating_sub(recorded)).filter(|spare| *spare <= self.of(recorded)).unwrap_or(0)
+    /// How many of a group's `desired` nodes are spare ones of a roll that stopped and left this `record`: the size to
+    /// return to and how many it had added, as in `4+1`. A larger size is an autoscaler's, and all of it stays.
+    ///
+    /// The first release recorded the size alone, and added one batch at most.
+    pub fn spare(self, record: &str, desired: u32) -> u32 {
+        let mut numbers = record.split('+').map_while(|number| number.parse().ok());
+        let Some(size) = numbers.next() else { return 0 };
+        let added = numbers.next().unwrap_or(self.of(size));
+        Some(desired.saturating_sub(size)).filter(|spare| *spare <= added).unwrap_or(0)
     }
 
     /// How many of `nodes` go at once; at least one.

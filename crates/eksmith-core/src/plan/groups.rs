@@ -202,8 +202,8 @@ impl<'a> Planner<'a> {
     pub fn serving_size(&self, goal: &Goal, stacks: &[String]) -> Option<u32> {
         let sizes = stacks.iter().map(|name| &self.stacks[name]).filter_map(|planned| {
             let live = planned.group.as_ref()?;
-            let rolled_from = live.asg_tags.get(ROLLING_TAG).and_then(|size| size.parse().ok());
-            let spare = rolled_from.map_or(0, |size| goal.group.update.batch.spare(size, live.desired));
+            let record = live.asg_tags.get(ROLLING_TAG);
+            let spare = record.map_or(0, |record| goal.group.update.batch.spare(record, live.desired));
             // Only while there is something left to take over: a lone generation may have shrunk since.
             let owed = planned.revision.template.pointer(TAKES_OVER).filter(|_| stacks.len() > 1);
             let owed = owed.and_then(|nodes| u32::try_from(nodes.as_u64()?).ok());

@@ -105,10 +105,12 @@ fn a_stack_that_could_not_be_deleted_is_replaced_before_it_is_drained() {
 #[test]
 fn a_roll_that_stopped_gives_back_its_spare_node_but_not_an_autoscalers() {
     let spec = "nodeGroups: {a: {type: selfManaged, autoscale: true, size: {min: 2, max: 12}}}";
-    for (live, after) in [(3, 2), (10, 10)] {
+    for (record, live, after) in [("2", 3, 2), ("2", 10, 10), ("2+3", 5, 2), ("2+0", 3, 3)] {
         let mut world = World::with(spec);
         let group = world.group("a");
-        group.asg_tags.extend([(ROLLING_TAG.into(), "2".into()), (PAUSED_TAG.into(), "AZRebalance".into())]);
+        group
+            .asg_tags
+            .extend([(ROLLING_TAG.into(), record.into()), (PAUSED_TAG.into(), "AZRebalance".into())]);
         group.desired = live;
         world.apply(&spec.replace("12", "11"));
         assert_eq!(sizes(&world), [after]);

@@ -49,9 +49,10 @@ impl World {
             }
             Action::Roll { group, size, update } => {
                 let live = self.named(group);
-                let recorded = live.asg_tags.remove(ROLLING_TAG).map(|size| size.parse().unwrap());
-                live.desired = size
-                    .settle(live.desired - recorded.map_or(0, |size| update.batch.spare(size, live.desired)));
+                let recorded = live.asg_tags.remove(ROLLING_TAG);
+                live.desired = size.settle(
+                    live.desired - recorded.map_or(0, |record| update.batch.spare(&record, live.desired)),
+                );
                 live.asg_tags.remove(PAUSED_TAG);
                 live.instances.clear();
             }

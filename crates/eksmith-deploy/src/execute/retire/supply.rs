@@ -41,8 +41,8 @@ impl<'a> Supply<'a> {
         size: Size,
         update: &'a Update,
     ) -> Self {
-        let recorded = live.tags.get(ROLLING_TAG).and_then(|size| size.parse().ok());
-        let base = live.desired - recorded.map_or(0, |size| update.batch.spare(size, live.desired));
+        let record = live.tags.get(ROLLING_TAG);
+        let base = live.desired - record.map_or(0, |record| update.batch.spare(record, live.desired));
         Self { task, group, size, update, live, in_place: true, base, start: base }
     }
 
@@ -115,16 +115,22 @@ impl<'a> Supply<'a> {
         if count > 0 && self.live.suspended.contains("Launch") {
             return Err(Error::LaunchSuspended { group: self.live.name.clone() });
         }
+        let desired = self.live.desired + count;
         if self.in_place {
-            let record = Pairs::from([(ROLLING_TAG.into(), self.old_size().to_string())]);
-            task.aws.tag_scaling_group(&self.live, &record).await?;
+            self.record(desired).await?;
         }
         task.pause(self.group, &self.live, &["AZRebalance"]).await?;
-        let desired = self.live.desired + count;
         let bounds =
             Bounds { min: self.live.min.min(self.target()), desired, max: self.live.max.max(desired) };
         self.set(bounds).await?;
         self.refresh().await
+    }
+
+    /// Tells a later run how many of `desired` nodes are spare.
+    async fn record(&self, desired: u32) -> Result<()> {
+        let size = self.old_size();
+        let record = format!("{size}+{}", desired.saturating_sub(size));
+        self.task.aws.tag_scaling_group(&self.live, &Pairs::from([(ROLLING_TAG.into(), record)])).await
     }
 
     /// The desired size alone is set as an autoscaler sets it, which is quicker than an update by EKS.
@@ -278,6 +284,8 @@ impl<'a> Supply<'a> {
         self.task.release(&self.live).await?;
         if self.live.desired <= self.old_size() {
             self.task.aws.untag_scaling_group(&self.live, &[ROLLING_TAG]).await?;
+        } else if is_rolling {
+            self.record(self.live.desired).await?;
         }
         Ok(())
     }

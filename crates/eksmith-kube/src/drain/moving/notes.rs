@@ -16,7 +16,7 @@ use crate::{Error, Kube};
 
 const MOVING: &str = "eksmith.io/moving";
 /// Enough for the scheduler to put Pending pods back on a node that has just been opened.
-const TIME_TO_RETURN: Duration = Duration::from_secs(5);
+const TIME_TO_RETURN: Duration = Duration::from_secs(3);
 
 /// Each workload, with how many pods it had up.
 fn note_on(node: &NodeObject) -> Vec<(Workload, usize)> {
