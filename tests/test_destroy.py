@@ -63,8 +63,9 @@ def test_what_the_cluster_made_goes_with_it_and_no_budget_holds_it(sandbox, proj
         make_as_controllers_do(project, f"{project.name}-2", vpc, subnets[:2], group)
     before = project.leftovers()
     # A stack lets go of a security group that its update cannot delete.
-    groups = project.spec["nodeGroups"]
-    project.apply(json.dumps({"nodeGroups": groups | {"a": {"ssh": {"keyName": "ops", "cidrs": ["10.0.0.0/8"]}}}}))
+    groups = project.spec["nodeGroups"] | {"a": {"update": {"strategy": "eks"}}}
+    with_ssh = groups["a"] | {"ssh": {"keyName": "ops", "cidrs": ["10.0.0.0/8"]}}
+    project.apply(json.dumps({"nodeGroups": groups | {"a": with_ssh}}))
     remote_access = project.outputs()["nodeGroups"]["a"]["remoteAccessSecurityGroupId"]
     sandbox.fail_resource(logical_id="RemoteAccess", action="delete")
     project.apply(json.dumps({"nodeGroups": groups}))

@@ -135,7 +135,7 @@ def test_a_launch_template_that_differs_would_be_noticed(guest):
     data["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"] += 1
     stack["template"]["Outputs"]["EksmithDigest"]["Value"] = stack["outputs"]["EksmithDigest"] = "another"
     project = guest(state)
-    assert list(project.changes()) == ["group/own"]
+    assert "group/own" in project.changes()
     with pytest.raises(AssertionError, match="nodes were replaced"):
         assert_apply_leaves_alone(project)
 

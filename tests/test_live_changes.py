@@ -209,7 +209,8 @@ def test_drift_is_shown_and_mended(live):
     )
     assert {"team": "data", "theirs": "x"}.items() <= tags(live.scaling_group("a")["Tags"]).items()
 
-    live.apply("nodeGroups: {system: {}, a: {labels: {tier: web}, asgTags: {rota: ops}}}")
+    # Only EKS's own roll keeps the Auto Scaling group, with the tags that others gave it.
+    live.apply("nodeGroups: {system: {}, a: {labels: {tier: web}, asgTags: {rota: ops}, update: {strategy: eks}}}")
     found = tags(live.scaling_group("a")["Tags"])
     assert (found.get("team"), found["rota"], found["theirs"]) == (None, "ops", "x")
     live.apply("nodeGroups: {system: {}}")

@@ -33,7 +33,7 @@ def test_the_generated_tables_are_current():
 
 def test_presets_name_real_actions_and_policies(tmp_path):
     source = (ROOT / "crates/eksmith-core/src/catalog/presets.rs").read_text()
-    accounts = {f"apps/{name.lower()}": {"presets": [name]} for name in re.findall(r'\("(\w+)", Source::', source)}
+    accounts = {f"apps/{name.lower()}": {"presets": [name]} for name in re.findall(r'\("(\w+)", Permissions::', source)}
     eksmith(["synth", "--out", tmp_path], serviceAccounts=accounts, nodeGroups={"a": {}})
     actions, policies = judge(tmp_path)
     assert {"wafv2:AssociateWebACL", "route53:GetChange"} <= actions

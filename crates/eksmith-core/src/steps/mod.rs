@@ -33,6 +33,16 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The namespace and name of each of eksmith's own Deployments that it removes. Their pods need no new place.
+    pub fn removed_deployments(&self) -> impl Iterator<Item = (&str, &str)> {
+        let removed = self.steps.iter().flat_map(|step| match &step.action {
+            Action::RemoveObjects { objects } => objects.as_slice(),
+            _ => &[],
+        });
+        let deployments = removed.filter(|object| object.kind == "Deployment");
+        deployments.filter_map(|object| Some((object.namespace.as_deref()?, object.name.as_str())))
+    }
+
     /// Who it records as the creator, if it creates a cluster whose creator is an admin.
     pub fn creator(&self) -> Option<&str> {
         self.steps.iter().find_map(|step| match &step.action {

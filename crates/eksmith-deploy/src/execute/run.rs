@@ -83,7 +83,7 @@ impl<'a> Run<'a> {
             outputs: Mutex::default(),
             vpc: OnceCell::new(),
             finished_updates: Mutex::default(),
-            moves: Moves::default(),
+            moves: Moves::before_removing(plan.removed_deployments()),
             paused: Mutex::default(),
             cluster: Mutex::default(),
             kube: Mutex::default(),

@@ -1,10 +1,11 @@
 //! Whether the pods that a plan evicts can be evicted, and will have a place.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::room::{Afterwards, ends_nodes};
 use crate::cfn::{Part, names};
-use crate::facts::workloads::{NodeTerm, Pod, PodState, Workloads};
+use crate::facts::workloads::{NodeTerm, Pod, PodState, Workload, Workloads};
 use crate::finding::workloads::{NO_PLACE_FOR_PODS, POD_MAY_STOP_DRAIN, POD_STOPS_DRAIN, PODS_DEPEND_ON_IT};
 use crate::finding::{Finding, KeyPath};
 use crate::model::{FargateSelector, GroupKind};
@@ -22,6 +23,7 @@ impl<'a> AccountChecks<'a> {
         // Asked now, so that both are answered in one round.
         let has_autoscalers = self.facts.survey.autoscalers.ask(()).is_some();
         let workloads = self.ask(&self.facts.survey.workloads, (), &at).filter(|_| has_autoscalers)?;
+        let workloads = &*self.without_removed(workloads);
         let mut afterwards = self.afterwards(workloads, &at);
         let mut outcome = placement::check(workloads, &afterwards.room);
         // An autoscaler can start from no nodes only if it runs on Fargate.
@@ -48,6 +50,17 @@ impl<'a> AccountChecks<'a> {
             outcome.stranded.iter().for_each(|each| self.no_place(owner(each.pods[0]), each));
         }
         Some(())
+    }
+
+    /// The pods of a controller that the plan removes need no place.
+    fn without_removed<'w>(&self, workloads: &'w Workloads) -> Cow<'w, Workloads> {
+        let mut workloads = Cow::Borrowed(workloads);
+        for (namespace, name) in self.plan.removed_deployments() {
+            let removed =
+                Workload { namespace: namespace.into(), name: name.into(), kind: "Deployment".into() };
+            workloads.to_mut().pods.retain(|pod| pod.workload != removed);
+        }
+        workloads
     }
 
     /// Their selectors are not known, so they may take any pod.

@@ -38,7 +38,10 @@ pub(super) fn ends_nodes(change: &Change) -> bool {
 }
 
 impl<'a> AccountChecks<'a> {
-    pub(super) fn afterwards(&mut self, workloads: &'a Workloads, at: &KeyPath) -> Afterwards<'a> {
+    pub(super) fn afterwards<'w>(&mut self, workloads: &'w Workloads, at: &KeyPath) -> Afterwards<'w>
+    where
+        'a: 'w,
+    {
         let generations = self.generations(workloads);
         let observed = self.observed(&generations);
         let ours = names::owner_id(&self.cluster.target);
@@ -115,11 +118,14 @@ impl<'a> AccountChecks<'a> {
             .any(|step| matches!(&step.action, Action::DeleteStack { stack } if stack == name))
     }
 
-    fn generations(&self, workloads: &'a Workloads) -> Vec<Generation<'a>> {
+    fn generations<'w>(&self, workloads: &'w Workloads) -> Vec<Generation<'w>>
+    where
+        'a: 'w,
+    {
         let nodes = workloads.nodes.iter().filter_map(|node| Some((node.instance_id.as_ref()?, node)));
         let nodes = BTreeMap::from_iter(nodes);
         let live = &self.facts.live;
-        let generation = |(name, group): (&String, &'a LiveGroup)| {
+        let generation = |(name, group): (&String, &'w LiveGroup)| {
             let own = group.instances.iter().filter_map(|it| Some((*nodes.get(&it.id)?, it.outdated)));
             let (stack, is_deleted) = (live.stacks.get(name)?, self.deletes(name));
             Some(Generation { stack, live: group, nodes: own.collect(), is_deleted })
@@ -128,7 +134,10 @@ impl<'a> AccountChecks<'a> {
     }
 
     /// Holds the nodes of the groups that are drained against what their stacks gave them.
-    fn observed(&self, generations: &[Generation<'a>]) -> Observed<'a> {
+    fn observed<'w>(&self, generations: &[Generation<'w>]) -> Observed<'w>
+    where
+        'a: 'w,
+    {
         let mut observed = Observed::default();
         for Generation { stack, live, nodes, .. } in generations {
             let Some(change) = self.changes.get(&stack.part).filter(|change| ends_nodes(change)) else {
@@ -160,7 +169,7 @@ impl<'a> AccountChecks<'a> {
         &self,
         part: &Part,
         group: &'a NodeGroup,
-        generations: &[&Generation<'a>],
+        generations: &[&Generation],
         observed: &Observed,
         grows: bool,
         Afterwards { room, nodes, .. }: &mut Afterwards,
@@ -215,7 +224,10 @@ impl<'a> AccountChecks<'a> {
     }
 
     /// Each Fargate pod has a node of its own, which goes when no profile selects the pod any more.
-    fn add_fargate(&self, workloads: &'a Workloads, Afterwards { room, owners, .. }: &mut Afterwards<'a>) {
+    fn add_fargate<'w>(&self, workloads: &'w Workloads, Afterwards { room, owners, .. }: &mut Afterwards<'w>)
+    where
+        'a: 'w,
+    {
         let is_removed = |key: &str| self.effect(&Part::named(Kind::Fargate, key)) == Some(Effect::Remove);
         let profiles = self.cluster.fargate_profiles.iter().filter(|(key, _)| !is_removed(key));
         room.fargate = profiles.flat_map(|(_, profile)| profile.selectors.clone()).collect();

@@ -17,6 +17,10 @@ pub(super) struct Workload {
 }
 
 impl Workload {
+    pub fn deployment(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), kind: "Deployment".into(), name: name.into() }
+    }
+
     pub fn of(pod: &Pod) -> Option<Self> {
         let owner = pod.owner()?;
         // A Deployment names each ReplicaSet after itself and this label. Kubernetes docs, "Deployments".
@@ -164,6 +168,8 @@ pub(super) struct Ledger {
     pub debts: BTreeMap<Workload, Debt>,
     /// How many pods of each workload had no place before the run.
     pub unplaced: BTreeMap<Workload, usize>,
+    /// The workloads that the run removes, and so owes nothing.
+    pub removed: BTreeSet<Workload>,
     /// Has a further owner for each launch that is being waited for.
     pub launches: Arc<()>,
 }

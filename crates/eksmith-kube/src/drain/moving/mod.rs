@@ -41,6 +41,13 @@ type OnEvent<'a> = &'a mut (dyn FnMut(DrainEvent) + Send);
 pub struct Moves(Arc<Mutex<Ledger>>);
 
 impl Moves {
+    /// For a run that goes on to remove these `deployments`, by namespace and name. Their pods are evicted like any
+    /// other, and no successor is waited for.
+    pub fn before_removing<'a>(deployments: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let removed = deployments.map(|(namespace, name)| Workload::deployment(namespace, name)).collect();
+        Self(Arc::new(Mutex::new(Ledger { removed, ..Ledger::default() })))
+    }
+
     /// Notes the pods that have no place now, before any node is added, so that no move is held up for their sake.
     pub async fn note_unplaced(&self, kube: &Kube) -> Result<(), Error> {
         let pods =

@@ -31,7 +31,8 @@ impl Mover {
         self.leaving = leaving.to_vec();
         self.catch_up()?;
         let batch = batch.iter().map(String::as_str).collect();
-        let (fellows, mut notes) = (by_workload(self.pods.iter()), Vec::new());
+        let (mut fellows, mut notes) = (by_workload(self.pods.iter()), Vec::new());
+        fellows.retain(|workload, _| !self.moves.ledger().removed.contains(workload));
         for node in &nodes {
             let noted = note_on(node);
             for (workload, up) in &noted {

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use super::Mover;
+use super::ledger::Workload;
 use crate::client::Request;
 use crate::nodes::{NODES, NodeObject};
 use crate::resource::Object;
-use crate::{Error, Kube, Trouble};
+use crate::{Autoscaler, Error, Trouble};
 
 /// Lets the scheduler see that the evicted pods have stopped, before the caller adds a node.
 const BEFORE_ADDING_NODES: Duration = Duration::from_secs(3);
@@ -45,18 +47,25 @@ fn lacks_a_device(reason: &str) -> bool {
     lacking.any(|resource| resource.contains('/'))
 }
 
-impl Kube {
+impl Mover {
     pub(super) async fn prospects(&self) -> Result<Prospects, Error> {
         // Auto Mode runs Karpenter out of sight, and has the same node pools.
         let pools = Request::get("/apis/karpenter.sh/v1/nodepools").metadata_only();
         let (nodes, autoscalers, pools) = tokio::join!(
-            self.list::<NodeObject>(Request::get(NODES)),
-            self.autoscalers(),
-            self.list::<Object>(pools)
+            self.kube.list::<NodeObject>(Request::get(NODES)),
+            self.kube.autoscalers(),
+            self.kube.list::<Object>(pools)
         );
+        let stays = |autoscaler: &Autoscaler| {
+            !self
+                .moves
+                .ledger()
+                .removed
+                .contains(&Workload::deployment(&autoscaler.namespace, &autoscaler.name))
+        };
         Ok(Prospects {
             node_is_starting: nodes?.items.iter().any(NodeObject::is_starting),
-            has_autoscaler: autoscalers.is_ok_and(|found| !found.is_empty())
+            has_autoscaler: autoscalers.is_ok_and(|found| found.iter().any(stays))
                 || pools.is_ok_and(|pools| !pools.items.is_empty()),
         })
     }

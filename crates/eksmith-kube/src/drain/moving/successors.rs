@@ -33,7 +33,7 @@ impl Mover {
         for &pod in pods {
             let uid = &pod.metadata.uid;
             let is_new = pod.is_up() && !pod.is_terminating() && !self.claimed.contains(uid);
-            if let Some(workload) = Workload::of(pod).filter(|_| is_new) {
+            if let Some(workload) = Workload::of(pod).filter(|it| is_new && !ledger.removed.contains(it)) {
                 // The drain's own watch may be ahead of ours.
                 let others =
                     fellows.get(&workload).into_iter().flatten().filter(|it| it.metadata.uid != *uid);
@@ -183,7 +183,7 @@ impl Mover {
         }
         let prospects = match self.prospects {
             Some((asked, prospects)) if asked.elapsed() < 10 * TICK => prospects,
-            _ => self.prospects.insert((Instant::now(), self.kube.prospects().await?)).1,
+            _ => self.prospects.insert((Instant::now(), self.prospects().await?)).1,
         };
         let prospects = Prospects {
             node_is_starting: prospects.node_is_starting || (self.moves.expects_nodes() && !can_add_nodes),
