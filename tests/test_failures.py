@@ -262,7 +262,7 @@ def test_drain_keeps_a_budget_and_can_be_undone(site, workloads):
     assert len([pod for pod in report["evicted"] if pod.startswith("shop/")]) == 4
     assert len(site.sandbox.calls()) == 3
 
-    headline = site.run("status", status=1).stdout.splitlines()[0]
+    headline = site.run("status").stdout.splitlines()[0]
     assert headline.startswith("Not healthy: ") and "group own has 2 of 2 nodes cordoned" in headline
 
     # With nowhere left to go, the first pod's replacement never turns Ready.

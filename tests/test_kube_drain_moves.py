@@ -125,3 +125,15 @@ def test_a_pod_that_could_not_go_back_stops_the_next_run_too(shop):
     for _ in range(2):
         assert "is Pending" in shop.failure()
     assert old <= set(map(instance_of, shop.nodes()))
+
+
+@BOTH_TYPES
+def test_a_group_that_the_first_release_froze_goes_back_into_service(shop):
+    old = shop.start(1)
+    scaling, name = shop.project.aws("autoscaling"), shop.scaling_groups()[0]["AutoScalingGroupName"]
+    tag = {"Key": "eksmith:paused", "Value": "AZRebalance Launch", "PropagateAtLaunch": False}
+    scaling.create_or_update_tags(Tags=[tag | {"ResourceId": name, "ResourceType": "auto-scaling-group"}])
+    scaling.suspend_processes(AutoScalingGroupName=name, ScalingProcesses=["AZRebalance", "Launch"])
+    shop.patch(shop.nodes()[0], {"spec": {"unschedulable": True}})
+    shop.project.apply()
+    assert (shop.serving(), shop.scaling_groups()[0]["SuspendedProcesses"]) == (old, [])
