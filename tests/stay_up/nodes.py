@@ -25,11 +25,11 @@ def zone_of(node):
 
 
 def is_set_aside(node):
-    """Whether it is cordoned, out of its load balancers, or has a taint of eksmith's."""
+    """Whether it is cordoned, out of its load balancers, or without the labels by which pods spread."""
     return bool(
         node["spec"].get("unschedulable")
         or OUT_OF_LOAD_BALANCERS in node["metadata"]["labels"]
-        or any("eksmith" in taint["key"] for taint in node["spec"].get("taints", []))
+        or not {HOSTNAME, ZONE} <= node["metadata"]["labels"].keys()
     )
 
 
