@@ -116,7 +116,8 @@ impl<'a> Planner<'a> {
         rolled
     }
 
-    /// A group that the spec no longer has leaves by the rules that it was last applied with.
+    /// A group leaves by the spec's `update` for it, also under a new name. If the spec has dropped it, it leaves by the
+    /// one that it was last applied with.
     pub fn removed_group(&mut self, stack: String) -> Leaving {
         let planned = &self.stacks[&stack];
         let recorded = planned
@@ -125,8 +126,11 @@ impl<'a> Planner<'a> {
             .pointer(UPDATE)
             .and_then(|update| serde_json::from_value(update.clone()).ok());
         let (part, nodes) = (planned.part.clone(), planned.group.as_ref().map_or(0, |group| group.desired));
+        let groups = &self.cluster.node_groups;
+        let renamed = || groups.values().find(|group| group.renamed_from.as_ref() == Some(&part.key));
+        let written = groups.get(&part.key).or_else(renamed).map(|group| group.update);
         self.change(&part, Effect::Remove).nodes += nodes;
-        Leaving { stack, update: recorded.unwrap_or_default() }
+        Leaving { stack, update: written.or(recorded).unwrap_or_default() }
     }
 
     /// Gives those that do have one.

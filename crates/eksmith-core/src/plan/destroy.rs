@@ -32,15 +32,8 @@ pub fn destroy(cluster: &Cluster, facts: &Facts) -> (Plan, Vec<Finding>) {
 
 impl Planner<'_> {
     fn withdraw(&mut self) {
-        let mut leaving = Vec::new();
-        for (key, stacks) in self.generations() {
-            for stack in stacks {
-                let mut group = self.removed_group(stack);
-                group.update =
-                    self.cluster.node_groups.get(&key).map_or(group.update, |written| written.update);
-                leaving.push(group);
-            }
-        }
+        let leaving =
+            self.generations().into_values().flatten().map(|stack| self.removed_group(stack)).collect();
         let leaving = self.delete_those_without_a_group(leaving);
         self.retire(leaving, &After::new());
         self.remove_unwanted(&[]);

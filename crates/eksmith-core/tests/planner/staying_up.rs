@@ -84,6 +84,22 @@ fn a_renamed_group_takes_the_live_size() {
 }
 
 #[test]
+fn a_renamed_group_is_drained_by_the_settings_of_its_new_name() {
+    on_both_types(|spec| {
+        let world = World::with(&spec("{old: {update: {drainTimeout: 1m}}}"));
+        let minutes_to_drain = |more: &str| {
+            let plan = world.plan(&spec(&format!("{{new: {{update: {{drainTimeout: 9m}}, {more}}}}}")));
+            plan.steps.iter().find_map(|step| match &step.action {
+                Action::Drain { update, .. } => Some(update.drain_timeout.as_secs() / 60),
+                _ => None,
+            })
+        };
+        assert_eq!(minutes_to_drain("renamedFrom: old"), Some(9));
+        assert_eq!(minutes_to_drain(""), Some(1));
+    });
+}
+
+#[test]
 fn renamed_from_is_not_stored() {
     assert!(World::with("nodeGroups: {a: {renamedFrom: b}}").plan("nodeGroups: {a: {}}").steps.is_empty());
 }
