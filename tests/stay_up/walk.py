@@ -47,7 +47,7 @@ class Walk:
             self._tell(f"workload {name}: {self.tenants.running[name]}")
         edited, words = self.editor.edit(self.groups)
         self._tell(f"edit: {words}")
-        trouble = self.dice.choice([None] * 6 + ["kill"] * 3 + ["launches"])
+        trouble = self.dice.choice([None] * 4 + ["kill"] * 5 + ["launches"])
         with self.tenants.pods.watch() as history:
             ended = self._apply(edited, trouble)
             if ended == "killed" and self.dice.random() < 0.5:
@@ -60,6 +60,9 @@ class Walk:
         if ended != "done":
             self._override(edited, was_refused=ended == "refused")
         self.groups = edited
+        if self.project.spec["nodeGroups"] != SYSTEM | edited:
+            # A group that is removed leaves by the timeouts that it last had, so the short ones must not stay.
+            self._write(edited).run("apply", "--yes")
 
     def _apply(self, groups, trouble=None):
         """Returns `done`, `refused`, `stopped` or `killed`."""
