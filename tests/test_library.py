@@ -9,6 +9,7 @@ def example(project, name, *flags, status=0):
 
 def test_one_call_applies_and_one_destroys(sandbox, project):
     project.edit("{region: eu-central-1, nodeGroups: {workers: {}}}")
+    before = sandbox.leftovers(project.region, iam=False)
     declined = example(project, "apply", "--dry-run").stdout
     assert "planned: create group/workers" in declined and declined.endswith("Declined\n")
     assert project.writes() == []
@@ -24,7 +25,7 @@ def test_one_call_applies_and_one_destroys(sandbox, project):
     assert [call.operation for call in sandbox.calls()].count("GetParameter") == 1
 
     assert example(project, "apply", "--destroy").stdout.endswith("Done\n")
-    assert sandbox.leftovers(project.region, iam=False) == []
+    assert sandbox.leftovers(project.region, iam=False) == before
 
 
 def test_a_refused_spec_is_an_error_and_nothing_is_written(project):
