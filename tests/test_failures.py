@@ -67,11 +67,12 @@ def bare(sandbox, tmp_path):
 
 @pytest.fixture(scope="module")
 def created(sandbox, tmp_path_factory):
+    before = sandbox.leftovers(REGION, iam=False)
     site = Site(sandbox, tmp_path_factory.mktemp("site"))
     site.apply()
     yield site
     site.run("destroy", "--yes")
-    assert sandbox.leftovers(REGION, iam=False) == []
+    assert sandbox.leftovers(REGION, iam=False) == before
 
 
 @pytest.fixture
