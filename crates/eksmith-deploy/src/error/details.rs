@@ -90,7 +90,7 @@ pub(super) fn kubernetes_way_out(error: &eksmith_kube::Error) -> &'static str {
             "\nThe node is still serving. See why the other replicas are not Ready, or raise `update.drainTimeout`."
         }
         eksmith_kube::Error::DrainTimedOut { .. } => {
-            "\nNo node was stopped. Make room under the budget and repeat the command, or pass --force."
+            "\nThese nodes keep running. Make room under the budget and repeat the command, or pass --force."
         }
         _ => "",
     }
