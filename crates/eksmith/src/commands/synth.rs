@@ -43,13 +43,17 @@ impl Synth {
         })?;
         let write = || -> io::Result<()> {
             fs::create_dir_all(&self.out)?;
+            let earlier = written_earlier(&self.out);
             // In this order, a run that is cut off leaves no template that the manifest does not list.
-            for stale in written_earlier(&self.out).iter().filter(|file| !templates.contains_key(*file)) {
+            for stale in earlier.iter().filter(|file| !templates.contains_key(*file)) {
                 fs::remove_file(self.out.join(stale))
                     .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
             }
             write_if_changed(&self.out.join(MANIFEST), &indented(&manifest::of(&cluster, &stacks)))?;
-            templates.iter().try_for_each(|(file, text)| write_if_changed(&self.out.join(file), text))
+            templates.iter().try_for_each(|(file, text)| match earlier.contains(file) {
+                true => write_if_changed(&self.out.join(file), text),
+                false => fs::write(self.out.join(file), text),
+            })
         };
         let out = self.out.display();
         write().map_err(|error| Failure::Run(format!("cannot write to {out}: {error}")))?;
